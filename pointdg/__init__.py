@@ -1,0 +1,1 @@
+"""Domain generalization for 3D point-cloud classifiers."""

@@ -1,0 +1,1 @@
+"""Benchmarks, readers, the cache and the batches that methods train on."""
