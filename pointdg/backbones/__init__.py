@@ -1,0 +1,1 @@
+"""Encoders from points to features, one a file."""

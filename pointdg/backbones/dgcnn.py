@@ -1,0 +1,50 @@
+"""DGCNN (Wang et al., ACM TOG 2019)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pointdg import ops
+from pointdg.backbones.base import Backbone, Level, max_pool, mean_pool
+from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
+from pointdg.errors import require_choice
+
+
+class DynamicEdgeConv(nn.Module):
+    """An edge convolution on the graph of each point's k nearest in feature space."""
+
+    def __init__(self, inputs: int, outputs: int, k: int, slope: float) -> None:
+        super().__init__()
+        self.conv = EdgeConv(inputs, outputs, slope)
+        self.k = k
+
+    def forward(self, level: Level) -> Level:
+        x = level.features
+        return Level(level.positions, self.conv(x, ops.nearest(x, x, self.k)))
+
+
+class DGCNN(Backbone):
+    def __init__(
+        self,
+        widths: Sequence[int] = (64, 64, 128, 256),
+        width: int = 1024,
+        k: int = 20,
+        slope: float = 0.2,
+        pooling: str = "max",
+    ) -> None:
+        require_choice("backbone.pooling", pooling, ["max", "max_mean"])
+        stages = [DynamicEdgeConv(*sizes, k, slope) for sizes in zip([3, *widths], widths, strict=False)]
+        super().__init__(stages, widths, width)
+        self.last: PointwiseMax | Pointwise
+        if pooling == "max":
+            self.last = PointwiseMax(sum(widths), width, slope)
+        else:
+            self.last = Pointwise(sum(widths), width // 2, slope)
+
+    def pool(self, levels: list[Level], parts: Tensor | None) -> Tensor:
+        features = torch.cat([level.features for level in levels], -1)
+        if isinstance(self.last, PointwiseMax):
+            return self.last(features, parts)
+        features = self.last(features)
+        return torch.cat([max_pool(features, parts), mean_pool(features, parts)], -1)

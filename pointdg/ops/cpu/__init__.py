@@ -1,0 +1,20 @@
+"""CPU forms of the primitives: Numba kernels, and oneDNN for dense products."""
+
+from pointdg.ops.cpu.dense import cross_product, product, scatter_matrix
+from pointdg.ops.cpu.edges import edge_max, edge_max_backward, neighbour_spread, neighbour_sum
+from pointdg.ops.cpu.maxima import product_max, product_max_backward
+from pointdg.ops.cpu.search import farthest, nearest
+
+__all__ = [
+    "cross_product",
+    "edge_max",
+    "edge_max_backward",
+    "farthest",
+    "nearest",
+    "neighbour_spread",
+    "neighbour_sum",
+    "product",
+    "product_max",
+    "product_max_backward",
+    "scatter_matrix",
+]

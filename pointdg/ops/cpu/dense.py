@@ -1,0 +1,89 @@
+"""Dense products at the speed of the hardware, which `torch.mm` reaches half of on AMD processors."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pointdg.ops.cpu.launch import inlined, kernel, worker_count
+from pointdg.ops.cpu.tiles import TILE_ROWS, multiply_tile, panel_count, scratch
+from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, store
+
+_CHUNK_ROWS = 128
+_FEW_ROWS = 64
+
+
+def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+    if len(x) <= _FEW_ROWS:
+        return F.linear(x, weight, bias)
+    if not (dtype == torch.bfloat16 and HAS_BFLOAT16):
+        dtype = x.dtype
+    # A channels-last 1x1 convolution is the public way to oneDNN's product, and copies nothing. With one
+    # thread PyTorch goes there only for a dilated one, which for a 1x1 kernel is the same thing.
+    image = x.to(dtype).contiguous()[None, :, None].permute(0, 3, 1, 2)
+    filters = weight.to(dtype).contiguous()[..., None, None]
+    dilation = 2 if torch.get_num_threads() == 1 else 1
+    out = F.conv2d(image, filters, None if bias is None else bias.to(dtype), dilation=dilation)
+    return out.permute(0, 2, 3, 1).reshape(len(x), -1).to(x.dtype)
+
+
+@inlined
+def _pack(x: np.ndarray, start: int, rows: int, centre: np.ndarray, panels: np.ndarray) -> None:
+    for row in range(rows):
+        for column in range(0, x.shape[1], WIDTH):
+            values = load(x, (start + row, column)) - load(centre, (column,))
+            store(panels, (column // WIDTH * _CHUNK_ROWS + row, 0), values)
+
+
+@kernel
+def _cross(
+    worker: int,
+    first: int,
+    end: int,
+    a: np.ndarray,
+    b: np.ndarray,
+    centre: np.ndarray,
+    symmetric: bool,
+    totals: np.ndarray,
+) -> None:
+    a_panels, b_panels = totals.shape[1:3]
+    packed_a = scratch(a_panels * _CHUNK_ROWS, np.float32)
+    packed_b = packed_a if symmetric else scratch(b_panels * _CHUNK_ROWS, np.float32)
+    for chunk in range(first, end):
+        start = chunk * _CHUNK_ROWS
+        rows = min(_CHUNK_ROWS, len(a) - start)
+        _pack(a, start, rows, centre, packed_a)
+        if not symmetric:
+            _pack(b, start, rows, centre, packed_b)
+        for j in range(b_panels):
+            right = packed_b[j * _CHUNK_ROWS :]
+            for i in range(j + 1 if symmetric else a_panels):
+                left = packed_a[i * _CHUNK_ROWS : i * _CHUNK_ROWS + rows].T
+                for row in range(0, min(WIDTH, a.shape[1] - i * WIDTH), TILE_ROWS):
+                    tile = multiply_tile(left, row, right)
+                    for offset in range(TILE_ROWS):
+                        if row + offset < WIDTH:
+                            at = (worker, i, j, row + offset, 0)
+                            store(totals, at, load_whole(totals, at) + tile[offset])
+
+
+def _summed_cross(a: Tensor, b: Tensor, centre: Tensor, symmetric: bool) -> Tensor:
+    chunks = -(-len(a) // _CHUNK_ROWS)
+    totals = a.new_zeros(worker_count(chunks), panel_count(a.shape[1]), panel_count(b.shape[1]), WIDTH, WIDTH)
+    _cross(chunks, a, b, centre, symmetric, totals)
+    return totals.sum(0).transpose(1, 2).flatten(2).flatten(0, 1)[: a.shape[1], : b.shape[1]]
+
+
+def cross_product(a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
+    if len(a) <= _FEW_ROWS:
+        return a.T @ b
+    if len(a) < max(a.shape[1], b.shape[1]):  # The result is the large part: don't keep one per thread.
+        return product(a.T, b.T, None, dtype)
+    if b.shape[1] < min(a.shape[1], WIDTH):  # Only the first operand may be narrow at no cost.
+        return cross_product(b, a, dtype).T
+    return _summed_cross(a, b, a.new_zeros(max(a.shape[1], b.shape[1])), symmetric=False)
+
+
+def scatter_matrix(x: Tensor, centre: Tensor) -> Tensor:
+    upper = _summed_cross(x, x, centre, symmetric=True).triu()
+    return upper + upper.triu(1).T

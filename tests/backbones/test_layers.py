@@ -1,0 +1,99 @@
+"""The fused layers against their textbook twins in float64: outputs, gradients and running statistics."""
+
+import contextlib
+
+import pytest
+import torch
+
+from benchmarks.textbook import textbook
+from pointdg import ops
+from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
+
+KINDS = ["pointwise", "max", "parts", "edge"]
+DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+
+
+def build(kind, x, outputs=70):
+    layer = {"pointwise": Pointwise, "edge": EdgeConv}.get(kind, PointwiseMax)(x.shape[-1], outputs, 0.2)
+    torch.nn.init.normal_(layer.norm.weight)  # Half of the scales are negative.
+    torch.nn.init.normal_(layer.norm.bias)
+    extra = {"edge": [ops.nearest(x, x, 6)], "parts": [ops.nearest_mask(x[:, :4], x, 9)]}.get(kind, [])
+    return layer.to(x.device), extra
+
+
+def outcome(layer, x, extra, second_order=False):
+    x = x.detach().to(layer.linear.weight.dtype).requires_grad_()
+    out = layer(x, *extra)
+    direction = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
+    inputs = {"x": x, **dict(layer.named_parameters())}
+    grads = torch.autograd.grad(
+        (out.square() * direction).sum(), [*inputs.values()], create_graph=second_order
+    )
+    if second_order:
+        grads = torch.autograd.grad(sum(grad.square().sum() for grad in grads), [*inputs.values()])
+    return {"out": out, **dict(zip(inputs, grads, strict=True)), **dict(layer.named_buffers())}
+
+
+def assert_same(actual, expected, tolerance=1e-4):
+    for name, value in expected.items():
+        error = (actual[name] - value).abs().max()
+        assert error <= tolerance * value.abs().max().clamp(min=1), name
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("forms", [contextlib.nullcontext, ops.plain_forms])
+@pytest.mark.parametrize("shape", [(3, 5, 3), (2, 257, 3), (3, 100, 67)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_layer_matches_textbook(kind, shape, forms, device):
+    torch.manual_seed(0)
+    x = torch.randn(shape, device=device) + 3
+    layer, extra = build(kind, x)
+    twin = textbook(layer).double()
+    with forms():
+        for training in (True, True, False):
+            assert_same(outcome(layer.train(training), x, extra), outcome(twin.train(training), x, extra))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_second_derivatives_match_textbook(kind):
+    torch.manual_seed(0)
+    x = torch.randn(3, 40, 8)
+    layer, extra = build(kind, x)
+    twin = textbook(layer).double()
+    assert_same(outcome(layer, x, extra, second_order=True), outcome(twin, x, extra, second_order=True))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_duplicate_points_and_zero_scales(kind):
+    torch.manual_seed(0)
+    x = torch.randn(3, 20, 5).repeat(1, 3, 1)
+    layer, extra = build(kind, x)
+    layer.norm.weight.data[:10] = 0
+    twin = textbook(layer).double()
+    actual, expected = outcome(layer, x, extra), outcome(twin, x, extra)
+    assert all(value.isfinite().all() for value in actual.values())
+    for result in (actual, expected):  # Ties may go either way: compare what doesn't depend on that.
+        result["x"] = result["x"].unflatten(1, (3, -1)).sum(1)
+        result["norm.weight"] = result["norm.weight"][10:]
+    assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_repeated_point_gives_finite_results(kind):
+    x = torch.ones(2, 30, 4)
+    layer, extra = build(kind, x)
+    assert all(value.isfinite().all() for value in outcome(layer, x, extra).values())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_autocast_keeps_outputs_and_statistics_in_float32(kind):
+    torch.manual_seed(0)
+    x = torch.randn(3, 100, 32)
+    layer, extra = build(kind, x)
+    twin = textbook(layer)
+    with torch.autocast("cpu", torch.bfloat16):
+        out = layer(x, *extra)
+    out.sum().backward()
+    torch.testing.assert_close(out, twin(x, *extra), rtol=0.05, atol=0.05)
+    torch.testing.assert_close(layer.norm.running_var, twin.norm.running_var)
+    assert layer.linear.weight.grad.isfinite().all()
