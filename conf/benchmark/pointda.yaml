@@ -1,0 +1,1 @@
+_target_: pointdg.data.benchmarks.pointda.PointDA

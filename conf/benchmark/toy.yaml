@@ -1,0 +1,3 @@
+_target_: pointdg.data.benchmarks.toy.Toy
+train_per_class: 64
+test_per_class: 32

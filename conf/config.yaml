@@ -1,0 +1,58 @@
+defaults:
+  - _self_
+  - benchmark: pointda
+  - source: null  # any domain of the benchmark, with or without a file in source/
+  - backbone: dgcnn
+  - augment: standard
+  - method: source_only
+  - optional recipe: ${method}_${backbone}
+  - logger: csv
+
+seed: 0
+output_dir: null  # outputs/<method>_<backbone>_<source>_seed<seed>_<hash>
+target: null  # an unlabelled domain to adapt to
+init_from: null  # a checkpoint to fine-tune
+selection: source_val  # or last, or mmd_plateau
+track_targets: false  # score the targets after every epoch, for the record only
+
+plateau:  # selection=mmd_plateau stops once the MMD of `epochs` epochs spans less than `tolerance` of its mean
+  epochs: 5
+  tolerance: 0.05
+
+data:
+  root: null  # ./data
+  cache_dir: null  # $POINTDG_CACHE, or the user's cache folder
+  sources: null  # several domains to train on, as [a,b]
+  batch_size: 32  # objects per sub-domain or view, and per process
+  num_points: 1024
+  align: true
+  up: null  # the files' up axis: y, or {scans:y,cad:z}
+  target_split: test
+  val_fraction: 0.1
+  epoch_counts: objects  # or clouds: every view counts, so all methods see equally many
+  split:  # into sub-domains, for the methods that use them
+    by: null  # random, geometric, entropy or cluster; by default the sources if several, else random
+    count: 2
+  subset:  # train on one of `count` parts of the source
+    by: null
+    count: 4
+  split_checkpoint: null  # the source-only model for entropy and cluster; by default one is trained
+
+model:
+  _target_: pointdg.models.pooled.PooledClassifier
+
+method:
+  label_smoothing: 0.0
+
+optimizer:  # Adam, with a half cosine stepped once an epoch
+  lr: 1.0e-3
+  final_lr: 1.0e-5
+  weight_decay: 1.0e-4
+
+trainer:  # arguments of Lightning's Trainer; add others with +trainer.NAME=VALUE
+  max_epochs: 160
+  limit_train_batches: null
+  precision: 32-true
+  accelerator: auto
+  devices: 1
+  enable_progress_bar: true

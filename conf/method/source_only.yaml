@@ -1,0 +1,1 @@
+_target_: pointdg.methods.source_only.SourceOnly

@@ -1,0 +1,2 @@
+# @package _global_
+# The common settings of config.yaml and the backbone, whatever the method.

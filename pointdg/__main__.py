@@ -1,0 +1,3 @@
+from pointdg.cli import main
+
+main()

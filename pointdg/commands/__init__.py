@@ -1,0 +1,1 @@
+"""The subcommands of `pointdg`. Each has `add_arguments(parser)` and `run(arguments)`."""

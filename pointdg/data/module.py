@@ -1,0 +1,62 @@
+"""The LightningDataModule. It is given the objects to train and validate on, and so never sees a test split."""
+
+from collections.abc import Callable, Sequence
+
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+
+from pointdg.data.batches import UNLABELLED, Batch, EvaluationBatches, Objects, TrainingBatches, make_batch
+from pointdg.errors import require_choice
+from pointdg.transforms.augment import Augment
+
+
+class DomainData(LightningDataModule):
+    """Each batch holds `batch_size` objects from every group, in `views` augmentations.
+
+    An epoch is one pass over the labelled objects. If it counts `clouds` it ends once that many clouds have been
+    seen, whatever the views and unlabelled groups, so that all methods get the same budget.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Objects],
+        validation: Objects,
+        augment: Augment,
+        batch_size: int,
+        seed: int,
+        views: int = 1,
+        view_tasks: Callable[[], Tensor | None] = lambda: None,
+        epoch_counts: str = "objects",
+    ) -> None:
+        require_choice("data.epoch_counts", epoch_counts, ["objects", "clouds"])
+        super().__init__()
+        self.groups, self.validation = groups, validation
+        self.augment, self.views, self.view_tasks = augment, views, view_tasks
+        self.batch_size, self.seed, self.epoch_counts = batch_size, seed, epoch_counts
+
+    def _batch(self, points: Tensor, labels: Tensor) -> Batch:
+        return make_batch(points, labels, self.augment, self.views, self.view_tasks())
+
+    def train_dataloader(self) -> TrainingBatches:
+        trainer = self.trainer
+        assert trainer is not None
+        device = trainer.strategy.root_device
+        self.augment.to(device)
+        labelled = [group for group in self.groups if group.labels[0] != UNLABELLED]
+        blocks = len(labelled) if self.epoch_counts == "objects" else len(self.groups) * self.views
+        steps = max(1, sum(map(len, labelled)) // (blocks * self.batch_size * trainer.world_size))
+        return TrainingBatches(
+            self.groups,
+            self._batch,
+            self.batch_size,
+            steps,
+            self.seed,
+            lambda: trainer.current_epoch,
+            device,
+            trainer.global_rank,
+            trainer.world_size,
+        )
+
+    def val_dataloader(self) -> EvaluationBatches:
+        # Every rank scores all of it: none is padded, and all reach the same verdict.
+        return EvaluationBatches(self.validation, self.batch_size)

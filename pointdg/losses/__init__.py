@@ -1,0 +1,1 @@
+"""Losses and their weights, as pure functions of tensors."""

@@ -1,0 +1,1 @@
+"""Training methods, one LightningModule a file."""

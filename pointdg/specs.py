@@ -1,0 +1,45 @@
+"""Builds objects from plain `{_target_: ..., setting: ...}` mappings, as configs and checkpoints hold them."""
+
+import hashlib
+import inspect
+import json
+import pkgutil
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pointdg.errors import UserError
+
+Spec = Mapping[str, Any]
+
+
+def locate(spec: Spec) -> Any:
+    try:
+        return pkgutil.resolve_name(spec["_target_"])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Can't import {spec['_target_']}: {error}. Is its package installed?") from error
+
+
+def build(spec: Any, **extra: Any) -> Any:
+    """Call the spec's target with its settings, themselves built. Anything else is returned as it is."""
+    if not (isinstance(spec, Mapping) and "_target_" in spec):
+        return spec
+    target = locate(spec)
+    settings = {name: build(value) for name, value in spec.items() if name != "_target_"} | extra
+    try:
+        inspect.signature(target).bind(**settings)
+    except TypeError as error:
+        raise UserError(f"Wrong settings for {spec['_target_']}: {error}.") from error
+    return target(**settings)
+
+
+def nested_specs(spec: Any) -> Iterator[Spec]:
+    """Everything that `build` would call."""
+    if isinstance(spec, Mapping) and "_target_" in spec:
+        yield spec
+        for value in spec.values():
+            yield from nested_specs(value)
+
+
+def digest(*values: Any) -> str:
+    """A stable hash of plain containers."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,36 @@
+"""A whole augmentation: corruption, pose, jitter."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pointdg.transforms.corruptions import Corruption
+from pointdg.transforms.pose import Affine, Pose
+
+
+class Views(NamedTuple):
+    """Augmented points, with the same points before posing and the pose that took them there."""
+
+    points: Tensor
+    unposed: Tensor
+    pose: Affine
+
+
+class Augment(nn.Module):
+    def __init__(self, pose: Pose, corruption: Corruption | None = None, jitter: float = 0.0) -> None:
+        super().__init__()
+        self.pose = pose
+        self.corruption = corruption
+        self.jitter = jitter
+
+    def views(self, points: Tensor, tasks: Tensor | None = None) -> Views:
+        """`tasks` (B) picks each cloud's corruption; by default each draws its own."""
+        with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
+            if self.corruption is not None:
+                points = self.corruption(points, self.corruption.draw_tasks(points) if tasks is None else tasks)
+            pose = self.pose.sample(points)
+            return Views(pose(points).add_(torch.randn_like(points).clamp_(-5, 5), alpha=self.jitter), points, pose)
+
+    def forward(self, points: Tensor, tasks: Tensor | None = None) -> Tensor:
+        return self.views(points, tasks).points

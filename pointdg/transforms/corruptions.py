@@ -1,0 +1,66 @@
+"""MetaSets' three corruptions (Huang et al., CVPR 2021). Each marks the points to keep, at a strength (B)."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pointdg import ops
+from pointdg.transforms.pose import euler_rotation
+from pointdg.transforms.sampling import random_directions, refill, squared_distances, uniform
+
+
+def thinned(points: Tensor, gain: Tensor) -> Tensor:
+    """Keeps p with probability 1 - gain |p - v| / 2, for a random v on the unit sphere."""
+    distances = squared_distances(points, random_directions(points)).sqrt()
+    return torch.rand_like(distances) < 1 - gain[:, None] * distances / 2
+
+
+def holed(points: Tensor, share: Tensor) -> Tensor:
+    """Drops the share of points nearest to a random one."""
+    centre = ops.gather_rows(points, torch.randint(points.shape[1], (len(points), 1), device=points.device))
+    distances = squared_distances(points, centre[:, 0])
+    dropped = (share[:, None] * points.shape[1]).long()
+    return distances >= distances.sort().values.gather(1, dropped)
+
+
+def unoccluded(points: Tensor, grid: Tensor, largest_grid: int) -> Tensor:
+    """Keeps the front point of each pixel of a grid x grid image of the unit ball, from a random side."""
+    view = points @ euler_rotation(uniform(points, 0, 2 * math.pi, 3))
+    cells = ((view[..., 1:] + 1) * grid[:, None, None] / 2).long().clamp(0, largest_grid - 1)
+    pixel, depth = cells[..., 0] * largest_grid + cells[..., 1], view[..., 0]
+    return depth <= ops.z_buffer(pixel, depth, largest_grid**2).gather(1, pixel)
+
+
+class Corruption(nn.Module):
+    """A family of numbered tasks. Task 0 leaves a cloud alone, and no task moves it to another frame."""
+
+    num_tasks: int
+
+    def draw_tasks(self, points: Tensor) -> Tensor:
+        return torch.randint(self.num_tasks, (len(points),), device=points.device)
+
+
+class MetaSetsTasks(Corruption):
+    """The identity, then a task for each density gain, each dropped share and each occlusion pixel size."""
+
+    kinds: Tensor
+    strengths: Tensor
+
+    def __init__(self, density: Sequence[float], dropping: Sequence[float], occlusion: Sequence[float]) -> None:
+        super().__init__()
+        grids = [int(2 / pixel_size) for pixel_size in occlusion]
+        families = [[0.0], density, dropping, grids]
+        tasks = [(kind, float(strength)) for kind, family in enumerate(families) for strength in family]
+        self.register_buffer("kinds", torch.tensor([kind for kind, _ in tasks]), persistent=False)
+        self.register_buffer("strengths", torch.tensor([strength for _, strength in tasks]), persistent=False)
+        self.num_tasks = len(tasks)
+        self.largest_grid = max(grids, default=1)
+
+    def forward(self, points: Tensor, tasks: Tensor) -> Tensor:
+        # Every corruption runs on every cloud: picking out each one's clouds would make a GPU wait for the host.
+        kind, strength = self.kinds[tasks], self.strengths[tasks]
+        keep = thinned(points, strength * (kind == 1)) & holed(points, strength * (kind == 2))
+        keep &= unoccluded(points, strength, self.largest_grid) | (kind != 3)[:, None]
+        return refill(points, keep)

@@ -1,0 +1,34 @@
+"""Random numbers on a batch's device, and the way back to a fixed point count."""
+
+import torch
+from torch import Tensor
+
+from pointdg import ops
+
+
+def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
+    """(B, *shape), for the B clouds of `like`."""
+    return like.new_empty(len(like), *shape).uniform_(low, high)
+
+
+def random_directions(like: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(like.new_empty(len(like), 3).normal_(), dim=1)
+
+
+def squared_distances(points: Tensor, centre: Tensor) -> Tensor:
+    """(B, N), to one centre (B, 3) for each cloud."""
+    x, y, z = (points - centre[:, None]).square().unbind(-1)
+    return x + y + z
+
+
+def refill(points: Tensor, keep: Tensor, count: int | None = None) -> Tensor:
+    """`count` points from those marked in keep (B, N), repeated as evenly as can be. If none is, from all."""
+    size = points.shape[1]
+    keep = keep | ~keep.any(1, keepdim=True)
+    ranks = keep.cumsum(1)
+    everyone = torch.arange(size, device=points.device).expand_as(keep)
+    survivors = ranks.new_zeros(len(points), size + 1).scatter_(1, ranks * keep, everyone)
+    wanted = torch.arange(count or size, device=points.device)
+    kept = ranks[:, -1:]
+    picks = torch.where(kept > len(wanted), wanted * kept // len(wanted), wanted % kept)
+    return ops.gather_rows(points, survivors.gather(1, picks + 1))
