@@ -1,0 +1,103 @@
+"""Neighbourhoods of a given radius, and KPConv's sums over them. Positions get no gradient."""
+
+import importlib
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pointdg.ops.dispatch import _needs_plain_form, widened
+from pointdg.ops.geometry import nearest
+from pointdg.ops.pooling import edge_max
+from pointdg.ops.primitives import gather_rows
+
+_FAR = 1e4
+_ROWS_AT_ONCE = 256
+
+
+class Ball(NamedTuple):
+    """Each query's nearest points (B, Q, k), their offsets in radii (B, Q, k, 3), and which are in reach."""
+
+    graph: Tensor
+    offsets: Tensor
+    inside: Tensor
+
+
+def ball(queries: Tensor, real_queries: Tensor, points: Tensor, real: Tensor, radius: float, k: int) -> Ball:
+    """The real points within `radius` of each real query: the nearest k if there are more."""
+    points = points.detach().where(real[..., None], _FAR)
+    graph = nearest(queries, points, k)
+    offsets = (gather_rows(points, graph) - queries.detach()[:, :, None]) / radius
+    x, y, z = offsets.square().unbind(-1)
+    return Ball(graph, offsets, (x + y + z < 1) & real_queries[..., None])
+
+
+def ball_max(x: Tensor, around: Ball) -> Tensor:
+    """(B, Q, C): the max of x (B, N, C) over each ball, for Q <= N. An empty ball gives the first row."""
+    member = (around.graph * around.inside).amax(-1, keepdim=True)
+    graph = around.graph.where(around.inside, member)
+    graph = F.pad(graph, (0, 0, 0, x.shape[1] - graph.shape[1]))
+    return edge_max(F.pad(x, (0, x.shape[-1])), graph, 1.0)[:, : member.shape[1]]
+
+
+def _influences(offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
+    """(B, Q, K, k)"""
+    squares = [(offsets[:, :, None, :, axis] - kernel[:, None, axis]).square() for axis in range(3)]
+    distances = (squares[0] + squares[1] + squares[2]).sqrt()
+    shares = inside / inside.sum(-1, keepdim=True).clamp(min=1).to(offsets.dtype)
+    return (1 - distances / extent).relu() * shares[:, :, None]
+
+
+def _collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
+    blocks = zip(*(tensor.split(_ROWS_AT_ONCE, 1) for tensor in (graph, offsets, inside)), strict=True)
+    return torch.cat([_influences(*rest, kernel, extent) @ gather_rows(x, rows) for rows, *rest in blocks], 1)  # type: ignore[call-arg]
+
+
+def _spread(
+    sums: Tensor,
+    graph: Tensor,
+    offsets: Tensor,
+    inside: Tensor,
+    kernel: Tensor,
+    extent: float,
+    num_points: int,
+) -> Tensor:
+    total = sums.new_zeros(len(sums), num_points, sums.shape[-1])
+    for start in range(0, graph.shape[1], _ROWS_AT_ONCE):
+        block = slice(None), slice(start, start + _ROWS_AT_ONCE)
+        edges = (_influences(offsets[block], inside[block], kernel, extent).mT @ sums[block]).flatten(1, 2)
+        total.scatter_add_(1, graph[block].flatten(1)[..., None].expand_as(edges), edges)
+    return total
+
+
+class _KernelMap(torch.autograd.Function):
+    """The linear map from features to sums, or its adjoint. Each is the other's backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, adjoint: bool, num_points: int, extent: float, *geometry: Tensor) -> Tensor:
+        ctx.save_for_backward(*geometry)
+        ctx.settings = not adjoint, num_points, extent
+        collect, spread = _collect, _spread
+        if x.is_cpu and not _needs_plain_form([x]):
+            kernels = importlib.import_module("pointdg.ops.kernel_points_cpu")
+            collect, spread = kernels.collect, kernels.spread
+        graph, offsets, inside, kernel = geometry
+        with torch.autocast(x.device.type, enabled=False):
+            if adjoint:
+                return spread(x, graph, offsets, inside, kernel, extent, num_points)
+            return collect(x, graph, offsets, inside, kernel, extent)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return _KernelMap.apply(grad, *ctx.settings, *ctx.saved_tensors), *[None] * 7
+
+
+def kernel_means(x: Tensor, around: Ball, kernel: Tensor, extent: float) -> Tensor:
+    """(B, Q, K, C): the mean over each ball of max(0, 1 - |offset_j - kernel_k| / extent) x_j.
+
+    x (B, N, C) belongs to the points that were searched. The kernel (K, 3) and the extent are in radii.
+    """
+    if torch.compiler.is_compiling():
+        return _collect(x, *around, kernel, extent)
+    return _KernelMap.apply(widened(x), False, x.shape[1], extent, *around, kernel)
