@@ -4,6 +4,9 @@ Kernels that gather know the channel count when they compile, and so load 16 byt
 atomically don't, which keeps a warp on adjacent words: before sm_90 an atomic takes one word a thread.
 """
 
+# Triton reads annotations as instructions, so its tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +38,7 @@ def _neighbour(entry, real, cloud, num_points):
 def _over_tiles(run: Callable[..., None], shape: torch.Size, *args: Any) -> None:
     batch, num_rows, channels = shape
     columns = block_size(channels, 4, 64)
-    rows = min(1024 // columns, 128)
+    rows = 512 // columns
     programs = batch * block_count(num_rows, rows) * block_count(channels, columns)
     run(programs, *args, num_rows, channels, ROWS=rows, COLUMNS=columns)
 

@@ -5,6 +5,9 @@ every pointer is aligned and no run-time integer is specialised, so the binary t
 small input is the one that runs on any batch.
 """
 
+# Triton reads annotations as instructions, so its tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import inspect
 from collections.abc import Callable
 from typing import Any

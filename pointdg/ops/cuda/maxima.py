@@ -4,6 +4,9 @@ Each program multiplies one tile and offers its winners by an atomic max on a 64
 negated point below. So a single cloud fills the card, and the result does not depend on the programs' order.
 """
 
+# Triton reads annotations as instructions, so its tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import torch
 import triton
 import triton.language as tl

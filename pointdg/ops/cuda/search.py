@@ -1,5 +1,8 @@
 """Nearest neighbours, with the distances and the selection fused, and farthest points."""
 
+# Triton reads annotations as instructions, so its tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import torch
 import triton
 import triton.language as tl

@@ -1,5 +1,8 @@
 """A tile of a product on the tensor cores."""
 
+# Triton reads annotations as instructions, so its tensors have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 from typing import Any
 
 import torch

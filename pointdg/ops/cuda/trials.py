@@ -99,9 +99,7 @@ def _edge_example(draw: Draw, batch: int, num_points: int, channels: int, k: int
     return uv, draw.indices(num_points, batch, num_points, k), _SLOPE
 
 
-def _edge_backward_variant(
-    grad: Tensor, out: Tensor, slots: Tensor, graph: Tensor, slope: float
-) -> Variant | None:
+def _edge_backward_variant(grad: Tensor, out: Tensor, slots: Tensor, graph: Tensor, slope: float) -> Variant | None:
     fits = grad.shape == out.shape == slots.shape and out.shape[:2] == graph.shape[:2]
     return (out.shape[2], graph.shape[2]) if fits else None
 
