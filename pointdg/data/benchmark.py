@@ -1,0 +1,141 @@
+"""A benchmark is a set of named domains, each with a training and a test split."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from pointdg.data.cache import Content, cached, short_hash
+from pointdg.data.clouds import Clouds
+from pointdg.data.importing import import_blocks
+from pointdg.data.listing import BadFiles, Listing
+from pointdg.data.prepare import up_axis
+from pointdg.errors import UserError, require_choice
+
+
+class Benchmark(ABC):
+    """`up` names the axis that points up in the files, for all domains or by domain.
+
+    With `align=False` every cloud keeps the axes it was stored with.
+    """
+
+    splits: tuple[str, ...] = ("train", "test")
+
+    def __init__(
+        self,
+        *,
+        root: str | Path | None = None,
+        cache_dir: str | Path | None = None,
+        num_points: int,
+        align: bool = True,
+        up: Mapping[str, str] | str | None = None,
+    ) -> None:
+        require_count("data.num_points", num_points, least=3)
+        self.root = Path(str(root or "data")).expanduser().absolute()
+        cache_dir = cache_dir or os.environ.get("POINTDG_CACHE") or user_cache_path("pointdg")
+        self.cache_dir = Path(str(cache_dir)).expanduser().absolute()
+        self.num_points = num_points
+        self.align = align
+        self.up: dict[str, str] | str | None = None
+        if isinstance(up, Mapping):
+            self.up = {str(domain): up_axis(axis) for domain, axis in up.items()}
+        elif up is not None:
+            self.up = up_axis(up)
+
+    @property
+    @abstractmethod
+    def domains(self) -> list[str]: ...
+
+    @property
+    def default_source(self) -> str:
+        domains = self.domains
+        if "modelnet" in domains:
+            return "modelnet"
+        if len(domains) == 1:
+            return domains[0]
+        raise UserError(f"Say which domain to train on, with source=NAME. Choose from: {', '.join(domains)}.")
+
+    def targets(self, sources: Sequence[str]) -> list[str]:
+        """The domains to score, other than the sources."""
+        domains = self.domains
+        for source in sources:
+            require_choice("domain", source, domains)
+        return [domain for domain in domains if domain not in sources]
+
+    @abstractmethod
+    def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
+        """One split, from the cache. `sources` matters only where it decides which files a target has."""
+
+    def has_split(self, domain: str, split: str) -> bool:
+        self._check(domain, split)
+        return True
+
+    def matches_official(self, domain: str, split: str, clouds: Clouds) -> bool | None:
+        """Whether the class counts are the official release's; None if there is none to compare with."""
+        return None
+
+    def up_of(self, domain: str, usual: str = "z") -> str:
+        """The axis to turn to z: the user's choice, or else the `usual` one for these files."""
+        if not self.align:
+            return "z"
+        return (self.up.get(domain) if isinstance(self.up, dict) else self.up) or usual
+
+    def _check(self, domain: str, split: str) -> None:
+        domains = self.domains
+        require_choice("domain", domain, domains)
+        require_choice("split", split, self.splits)
+        for named in self.up if isinstance(self.up, dict) else ():
+            require_choice("domain in data.up", named, domains)
+
+    def _cache_file(self, domain: str, split: str, *settings: object) -> Path:
+        key = short_hash(domain, self.num_points, self.align, self.up_of(domain, "usual"), *settings)
+        label = re.sub(r"[^\w-]", "_", f"{type(self).__name__.lower()}-{domain[:40]}-{split}", flags=re.ASCII)
+        return self.cache_dir / f"{label}-{key}.h5"
+
+
+class FileBenchmark(Benchmark):
+    """A benchmark read from files. A subclass only has to list them."""
+
+    @abstractmethod
+    def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing: ...
+
+    def has_split(self, domain: str, split: str) -> bool:
+        self._check(domain, split)
+        listing = self.listing(domain, split)
+        return bool(listing.items or listing.problems)
+
+    def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
+        self._check(domain, split)
+        listing = self.listing(domain, split, sources)
+        if not listing.items:
+            if listing.problems:
+                raise BadFiles(listing.problems)
+            raise UserError(
+                f"The domain {domain!r} in {self.root} has no {split} objects. Put them in {domain}/<class>/{split}/."
+            )
+        path = self._cache_file(domain, split, str(self.root.resolve()), listing.variant)
+        return cached(path, listing.stamp(), lambda: self._content(listing, f"Importing {domain} {split}"))
+
+    def _content(self, listing: Listing, title: str) -> Content:
+        def blocks() -> Iterator[np.ndarray]:
+            problems = list(listing.problems)
+            for clouds, found in import_blocks(listing.items, self.num_points, title):
+                problems += found
+                if not problems:
+                    yield clouds
+            if problems:
+                raise BadFiles(problems)
+
+        label_of = {name: label for label, name in enumerate(listing.classes)}
+        names = [item.name for item in listing.items]
+        labels = [label_of[item.class_name] for item in listing.items]
+        return Content(listing.classes, names, labels, self.num_points, blocks())
+
+
+def require_count(setting: str, value: object, least: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise UserError(f"{setting} must be a whole number of at least {least}, not {value!r}.")

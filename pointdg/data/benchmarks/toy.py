@@ -1,0 +1,51 @@
+"""Procedural furniture in two CAD styles and as scans, for trying things out without a download."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pointdg.data.benchmark import Benchmark, require_count
+from pointdg.data.benchmarks.furniture import DESIGNS, generate
+from pointdg.data.cache import Content, cached
+from pointdg.data.clouds import Clouds
+from pointdg.data.prepare import prepare
+
+# Raise it whenever the furniture changes.
+VERSION = "1"
+BLOCK_OBJECTS = 64
+
+
+class Toy(Benchmark):
+    """The same objects on every run. `root` is not used."""
+
+    def __init__(self, *, train_per_class: int = 64, test_per_class: int = 32, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.per_class = {"train": train_per_class, "test": test_per_class}
+        for split, count in self.per_class.items():
+            require_count(f"{split}_per_class", count, least=1)
+
+    @property
+    def domains(self) -> list[str]:
+        return ["cad_boxy", "cad_round", "scan"]
+
+    @property
+    def default_source(self) -> str:
+        return self.domains[0]
+
+    def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
+        self._check(domain, split)
+        count = self.per_class[split]
+        names = [f"{domain}/{design}/{split}#{row}" for design in DESIGNS for row in range(count)]
+        labels = [label for label in range(len(DESIGNS)) for _ in range(count)]
+        content = Content(tuple(DESIGNS), names, labels, self.num_points, self._blocks(domain, split))
+        return cached(self._cache_file(domain, split, count), VERSION, lambda: content)
+
+    def _blocks(self, domain: str, split: str) -> Iterator[np.ndarray]:
+        count = self.per_class[split]
+        for design in DESIGNS:
+            random = np.random.default_rng(zlib.crc32(f"{domain}/{design}/{split}".encode()))
+            for start in range(0, count, BLOCK_OBJECTS):
+                clouds = generate(design, domain, min(BLOCK_OBJECTS, count - start), self.num_points, random)
+                yield np.stack([prepare(cloud, self.num_points, self.up_of(domain)) for cloud in clouds])
