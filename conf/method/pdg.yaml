@@ -14,6 +14,7 @@ model:
   parts: 8
   part_size: 512  # at most half of the cloud
   templates: 384
+  template_std: 0.3  # at the start; at the release's 0.038, attention is uniform for many epochs
   alignment: attention  # or transport
   aggregation: weighted  # or max, or mean
   score: sigmoid  # of the largest logit; or probability

@@ -30,7 +30,7 @@ _CHOICES = {
     "selection": ("source_val", "last", "mmd_plateau"),
     "track_targets": (True, False),
     "data.align": (True, False),
-    "data.target_split": ("test", "train"),
+    "data.target_split": ("test", "train", "all"),
     "data.epoch_counts": ("objects", "clouds"),
     "data.split.by": (None, *SPLITS),
     "data.subset.by": (None, *SPLITS),

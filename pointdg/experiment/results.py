@@ -11,28 +11,12 @@ import torch
 
 from pointdg.checkpoint import Checkpoint
 from pointdg.classifier import Classifier
-from pointdg.experiment.domains import TestSet, open_benchmark
+from pointdg.experiment.domains import open_benchmark
 from pointdg.experiment.plan import Run
-from pointdg.experiment.scoring import accuracies, outputs
+from pointdg.experiment.scoring import describe, outputs
 from pointdg.runs import PREDICTIONS, read_metrics, write_csv, write_results
 
 _PACKAGES = ("pointdg", "torch", "pytorch-lightning", "hydra-core", "numba", "numpy")
-
-
-def role(domain: str, checkpoint: Checkpoint) -> str:
-    """`adapted` is any domain but the sources that training saw, also by way of another checkpoint."""
-    if domain in checkpoint.training["sources"]:
-        return "source"
-    return "adapted" if domain in checkpoint.training["seen"] else "unseen"
-
-
-def describe(logits: torch.Tensor, domain: str, test: TestSet, checkpoint: Checkpoint) -> dict[str, Any]:
-    """One domain's entry under `accuracy`."""
-    return accuracies(logits, test.objects, checkpoint.classes) | {
-        "split": test.split,
-        "role": role(domain, checkpoint),
-        "other_classes": len(test.clouds) - len(test.objects),
-    }
 
 
 def score(run: Run, device: torch.device, split_seconds: float) -> None:

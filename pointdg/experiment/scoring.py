@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
+from pointdg.checkpoint import Checkpoint
 from pointdg.classifier import BATCH_SIZE
 from pointdg.data.batches import Objects
+from pointdg.experiment.domains import TestSet
 
 
 @torch.no_grad()
@@ -28,4 +30,20 @@ def accuracies(logits: Tensor, objects: Objects, classes: Sequence[str]) -> dict
         "per_class": per_class,
         "confusion": confusion.tolist(),
         "count": len(objects),
+    }
+
+
+def role(domain: str, checkpoint: Checkpoint) -> str:
+    """`adapted` is any domain but the sources that training saw, also by way of another checkpoint."""
+    if domain in checkpoint.training["sources"]:
+        return "source"
+    return "adapted" if domain in checkpoint.training["seen"] else "unseen"
+
+
+def describe(logits: Tensor, domain: str, test: TestSet, checkpoint: Checkpoint) -> dict[str, Any]:
+    """One domain's entry under `accuracy`."""
+    return accuracies(logits, test.objects, checkpoint.classes) | {
+        "split": test.split,
+        "role": role(domain, checkpoint),
+        "other_classes": len(test.clouds) - len(test.objects),
     }

@@ -40,6 +40,7 @@ class PartClassifier(PooledClassifier):
         parts: int = 8,
         part_size: int = 512,
         templates: int = 384,
+        template_std: float = 0.3,
         alignment: str = "attention",
         aggregation: str = "weighted",
         score: str = "sigmoid",
@@ -49,7 +50,7 @@ class PartClassifier(PooledClassifier):
         require_choice("model.score", score, ["sigmoid", "probability"])
         super().__init__(backbone, head, num_classes)
         self.scorer = Head(backbone.width, num_classes, **head)
-        self.templates = nn.Parameter(nn.init.xavier_normal_(torch.empty(templates, backbone.width)))
+        self.templates = nn.Parameter(template_std * torch.randn(templates, backbone.width))
         self.num_parts, self.part_size = parts, part_size
         self.alignment, self.aggregation, self.score = alignment, aggregation, score
 

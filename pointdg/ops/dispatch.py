@@ -5,7 +5,6 @@ import importlib
 import importlib.util
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
@@ -15,17 +14,18 @@ from torch import Tensor
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_plain_only: ContextVar[bool] = ContextVar("plain_only", default=False)
+# Not per thread: a GPU's backward pass runs on a thread of its own.
+_plain_requests: list[None] = []
 
 
 @contextmanager
 def plain_forms() -> Iterator[None]:
     """Run every op in plain PyTorch, which loads neither Numba nor Triton."""
-    token = _plain_only.set(True)
+    _plain_requests.append(None)
     try:
         yield
     finally:
-        _plain_only.reset(token)
+        _plain_requests.pop()
 
 
 @functools.cache
@@ -39,7 +39,7 @@ def _needs_plain_form(tensors: list[Tensor]) -> bool:
     # Kernels record no gradient. A backward pass that is itself differentiated lands here.
     return (
         torch.compiler.is_compiling()
-        or _plain_only.get()
+        or bool(_plain_requests)
         or (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors))
         or any(tensor.dtype == torch.float64 or tensor.numel() == 0 for tensor in tensors)
     )

@@ -49,3 +49,15 @@ def print_run(results: Results) -> None:
     if results["data"]["official"] is False:
         print("The class counts are not the official release's, so these scores are not the benchmark's.")
     print(f"Results and best.ckpt are in {config['output_dir']}")
+
+
+def print_robustness(results: Results) -> None:
+    def cell(scores: Results) -> str:
+        return f"{scores['overall']:.1f} / {scores['class_mean']:.1f}"
+
+    domains = results["accuracy"].values()
+    rows = [["clean", "", *map(cell, domains)]]
+    for across in zip(*(scores["robustness"] for scores in domains), strict=True):
+        rows.append([across[0]["corruption"], f"{across[0]['strength']:g}", *map(cell, across)])
+    print("\nOverall / class-mean accuracy under corruptions:")
+    print_table(["corruption", "strength", *results["accuracy"]], rows)

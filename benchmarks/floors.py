@@ -1,0 +1,39 @@
+"""The time that a step's unavoidable products would take at the best rate that this device reaches."""
+
+import torch
+
+from benchmarks.cases import Case
+from benchmarks.step import median_seconds
+from pointdg import ops
+
+_LAYERS = {
+    "pointnet": ([(3, 64), (64, 64), (64, 64), (64, 128)], 128),
+    "dgcnn": ([(3, 128), (64, 128), (64, 256), (128, 512)], 512),
+}
+_HEAD = 1024 * 512 + 512 * 256
+# For each of 8 parts: both products with the templates and the scorer; in training, the projection too.
+_PARTS, _PROJECTION = 8 * (2 * 1024 * 384 + _HEAD), 8 * 2 * 1024 * 4096
+
+
+def best_rate(device: torch.device, bfloat16: bool) -> float:
+    """Multiply-adds a second, in a large dense product."""
+    dtype = torch.bfloat16 if bfloat16 else torch.float32
+    x, weight = (torch.randn(rows, 1024, 1, 1, device=device, dtype=dtype) for rows in (8192, 1024))
+    image = x.permute(2, 3, 0, 1).permute(0, 3, 1, 2)
+    ops.reuse_freed_memory()
+    return 8192 * 1024 * 1024 / median_seconds(lambda: torch.nn.functional.conv2d(image, weight), device)
+
+
+def multiply_adds(case: Case) -> int | None:
+    """With both fused layers' identities, and no cost at all for anything but dense products."""
+    if case.backbone not in _LAYERS or case.method in ("pointdan", "metasets"):
+        return None
+    layers, last = _LAYERS[case.backbone]
+    passes = 3 if case.train else 1
+    per_point = passes * sum(inputs * outputs for inputs, outputs in layers) + last * 1024
+    if case.train:
+        per_point += 3 * last * last // 2  # Half of a symmetric covariance, and its backward pass.
+    if case.backbone == "dgcnn":
+        per_point += case.points * sum(inputs for inputs, _ in layers)
+    per_cloud = _HEAD + (_PARTS + _PROJECTION * case.train if case.method == "pdg" else 0)
+    return case.clouds * (case.points * per_point + passes * per_cloud)

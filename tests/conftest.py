@@ -1,0 +1,56 @@
+import pytest
+import torch
+
+import pointdg
+
+TINY = {
+    "benchmark": "toy",
+    "benchmark.train_per_class": 8,
+    "benchmark.test_per_class": 3,
+    "backbone": "pointnet",
+    "backbone.width": 32,
+    "recipe": "none",
+    "data.num_points": 32,
+    "data.batch_size": 4,
+    "trainer.max_epochs": 2,
+    "trainer.limit_train_batches": 2,
+    "trainer.accelerator": "cpu",
+    "trainer.enable_progress_bar": "false",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """A cache of the tests' own, and one thread each, since tests run side by side."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POINTDG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """The overrides of a run that takes a fraction of a second, with the given ones on top."""
+
+    def overrides(*changes):
+        given = dict(change.split("=", 1) for change in changes)
+        settings = TINY | given
+        if given.get("benchmark", "toy") != "toy":
+            del settings["benchmark.train_per_class"], settings["benchmark.test_per_class"]
+        if settings["backbone"] not in ("pointnet", "dgcnn"):
+            del settings["backbone.width"]
+        return [f"{key}={value}" for key, value in settings.items()]
+
+    return overrides
+
+
+@pytest.fixture(scope="session")
+def train(tiny, tmp_path_factory):
+    """Trains a tiny run in a new folder, and returns its results."""
+
+    def run(*changes, **settings):
+        settings.setdefault("output_dir", tmp_path_factory.mktemp("run"))
+        return pointdg.train(*tiny(*changes), **settings)
+
+    return run
