@@ -37,18 +37,20 @@ class _VectorAttention(torch.autograd.Function):
         floats = _CPU_BLOCK_FLOATS if queries.is_cpu else _GPU_BLOCK_FLOATS
         size = max(1, floats // (graph.shape[1] * queries.shape[1]))
         ctx.blocks = [slice(start, start + size) for start in range(0, len(graph), size)]
-        ctx.dtype, ctx.num_inputs = product_dtype(queries), len(inputs)
-        out, kept = torch.empty_like(queries), []
+        ctx.dtype = product_dtype(queries)
+        out = torch.empty_like(queries)
+        # Whole tensors: keeping each block's own, among temporaries, would fragment the heap.
+        kept = [queries.new_empty(*graph.shape, queries.shape[1]) for _ in range(3 if training else 0)]
         for block in ctx.blocks:
             out[block], *edges = _attend(graph[block], offsets[block], queries[block], *shared)
-            kept += edges if training else []
+            for whole, piece in zip(kept, edges, strict=False):
+                whole[block] = piece
         ctx.save_for_backward(graph, out, *inputs, *kept)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        graph, out, *saved = ctx.saved_tensors
-        inputs, kept = saved[: ctx.num_inputs], iter(saved[ctx.num_inputs :])
+        graph, out, *inputs, messages, hiddens, attentions = ctx.saved_tensors
         if torch.is_grad_enabled():
             # Views, because some inputs were computed from others and each path must count once.
             inputs = [x.view_as(x) if x.requires_grad else x.detach().requires_grad_() for x in inputs]
@@ -68,7 +70,7 @@ class _VectorAttention(torch.autograd.Function):
         totals = [x.new_zeros(x.shape) for x in inputs]
         to_offsets, to_queries, to_keys, to_values, to_offset, to_code, to_message, to_hidden = totals
         for block in ctx.blocks:
-            message, hidden, attention = next(kept), next(kept), next(kept)
+            message, hidden, attention = messages[block], hiddens[block], attentions[block]
             neighbours = graph[block].flatten()
             grad_message = attention * grad[block, None]
             grad_scores = (message - out[block, None]).mul_(grad_message)
