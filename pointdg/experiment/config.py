@@ -31,23 +31,38 @@ def options(group: str, config_dir: str | Path | None = None) -> list[str]:
 
 def compose(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> Config:
     """`config_dir` holds the user's own group files. `choices` in the result names the ones chosen."""
+    return resolved(unresolved(overrides, config_dir))
+
+
+def unresolved(overrides: Sequence[str], config_dir: str | Path | None) -> Config:
+    """The slow half of `compose`, which a sweep does once for all seeds and targets."""
     overrides = [_as_hydra_takes_it(override, config_dir) for override in overrides]
-    search = []
-    if config_dir:
-        if not Path(config_dir).is_dir():
-            raise UserError(f"The config folder {config_dir} does not exist.")
-        search = [f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]"]
+    search = search_path(config_dir)
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"), _explained(overrides, search):
         composed = hydra.compose("config", [*search, *overrides], return_hydra_config=True)
         chosen = composed.hydra.runtime.choices
         config: Any = OmegaConf.to_container(
-            OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"]), resolve=True
+            OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         )
     config["choices"] = {group: chosen[group] for group in GROUPS}
     if chosen["recipe"] not in options("recipe", config_dir):
         config["choices"]["recipe"] = "none"
+    return config
+
+
+def resolved(template: Config) -> Config:
+    with _explained([], []):
+        config: Any = OmegaConf.to_container(OmegaConf.create(template), resolve=True)
     check_settings(config)
     return config
+
+
+def search_path(config_dir: str | Path | None) -> list[str]:
+    if not config_dir:
+        return []
+    if not Path(config_dir).is_dir():
+        raise UserError(f"The config folder {config_dir} does not exist.")
+    return [f"hydra.searchpath=[{quoted(f'file://{Path(config_dir).absolute()}')}]"]
 
 
 def quoted(text: str) -> str:
@@ -68,20 +83,20 @@ def override_for(key: str, value: Any) -> str:
     return f"{key}={written(value)}"
 
 
-_PATHS = ("output_dir", "init_from", "data.root", "data.cache_dir", "data.split_checkpoint")
+PATHS = ("output_dir", "init_from", "data.root", "data.cache_dir", "data.split_checkpoint")
 
 
 def _as_hydra_takes_it(override: str, config_dir: str | Path | None) -> str:
     """Paths and domain names are taken as typed, and a group's value must be one of its files."""
     key, _, value = override.partition("=")
-    if key not in (*_PATHS, *GROUPS, "source", "target") or value == "null" or value.startswith("${"):
+    if key not in (*PATHS, *GROUPS, "source", "target") or value == "null" or value.startswith("${"):
         return override
     if value[:1] in ("'", '"'):
         with _explained([override], []):
             value = str(OverridesParser.create().parse_override(override).value())
-    elif key not in _PATHS and value.startswith("["):
+    elif key not in PATHS and value.startswith("["):
         raise UserError(f"{key} takes one name. To train on several domains, write data.sources=[a,b].")
-    elif key not in _PATHS and "," in value:
+    elif key not in PATHS and "," in value:
         raise UserError(f"{override} names several. Add -m to run each in turn.")
     if key in GROUPS:
         require_choice(key, value, options(key, config_dir))

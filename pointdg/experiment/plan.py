@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from pointdg.data.benchmark import Benchmark
 from pointdg.experiment.checks import check_method
 from pointdg.experiment.config import Config
 from pointdg.experiment.domains import TestSet, TrainingData, load_test_sets, load_training_data, open_benchmark
@@ -41,11 +42,11 @@ class Run:
         return {name: test for name, test in self.test_sets.items() if wanted and name not in self.data.sources}
 
 
-def plan(config: Config, parent: Path | None = None) -> Run:
+def plan(config: Config, parent: Path | None = None, benchmark: Benchmark | None = None) -> Run:
     """Load the data, importing it if need be. With `parent`, the run gets a folder of its own in there."""
     check_method(config)
     started = time.perf_counter()
-    benchmark = open_benchmark(config)
+    benchmark = benchmark or open_benchmark(config)
     data = load_training_data(config, benchmark)
     test_sets, unscored = load_test_sets(
         benchmark, data.sources, benchmark.targets(data.sources), config["data"]["target_split"], data.classes

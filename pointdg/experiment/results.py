@@ -19,7 +19,7 @@ from pointdg.runs import PREDICTIONS, read_metrics, write_csv, write_results
 _PACKAGES = ("pointdg", "torch", "pytorch-lightning", "hydra-core", "numba", "numpy")
 
 
-def score(run: Run, device: torch.device, split_seconds: float) -> None:
+def score(run: Run, device: torch.device, split_seconds: float, training_objects: int | None = None) -> None:
     started = time.perf_counter()
     checkpoint = Checkpoint.read(run.folder)
     classifier = Classifier(checkpoint, trust=True).to(device)
@@ -47,7 +47,7 @@ def score(run: Run, device: torch.device, split_seconds: float) -> None:
         "selection": {"rule": run.config["selection"], "epochs_trained": len(history)}
         | {key: checkpoint.training[key] for key in ("epoch", "val_accuracy")},
         "tracked": {domain: _tracked(history, domain) for domain in run.tracked},
-        "data": _data_record(run),
+        "data": _data_record(run) | {"training_objects": training_objects},
         "config": run.config,
         "versions": {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}},
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,

@@ -1,9 +1,7 @@
 """One run, start to finish: claim its folder, train or resume, score."""
 
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,8 +11,10 @@ from filelock import FileLock, Timeout
 
 from pointdg.errors import UserError
 from pointdg.experiment.config import compose, override_for
+from pointdg.experiment.dashboard import dashboard
 from pointdg.experiment.fitting import build_trainer, fit
 from pointdg.experiment.plan import Run, plan
+from pointdg.experiment.processes import run_module
 from pointdg.experiment.results import score
 from pointdg.experiment.subdomains import training_groups
 from pointdg.files import write_text
@@ -31,21 +31,26 @@ def train(*overrides: str, config_dir: str | Path | None = None, **settings: Any
 
 def execute(run: Run) -> Results:
     """A finished run is not repeated, and an interrupted one resumes."""
-    with _claimed(run):
+    with _claimed(run), dashboard(run) as log_epochs:
         if not run.finished:
-            trainer = build_trainer(run.config)
-            started = time.perf_counter()
-            groups = training_groups(run.config, run.data)
-            split_seconds = time.perf_counter() - started
-            if trainer.world_size == 1:
-                fit(run.config, run.data, groups, run.folder, run.tracked)
-            # DDP starts its other processes by repeating the command line, which must then name this run alone.
-            elif subprocess.run([sys.executable, "-m", "pointdg.experiment.worker", run.folder]).returncode:
-                raise UserError(f"Training on {trainer.world_size} devices failed, for the reason given above.")
-            score(run, trainer.strategy.root_device, split_seconds)
+            _train_and_score(run, log_epochs)
         for leftover in [run.folder / LAST, *run.folder.glob(".*.partial")]:
             leftover.unlink(missing_ok=True)
     return read_results(run.folder)
+
+
+def _train_and_score(run: Run, log_epochs: Callable[..., None]) -> None:
+    trainer = build_trainer(run.config)
+    started = time.perf_counter()
+    groups = training_groups(run.config, run.data)
+    split_seconds = time.perf_counter() - started
+    if trainer.world_size == 1:
+        fit(run.config, run.data, groups, run.folder, run.tracked, log_epochs)
+    # DDP starts its other processes by repeating the command line, which must then name this run alone.
+    elif run_module("pointdg.experiment.worker", run.folder, log_epochs):
+        raise UserError(f"Training on {trainer.world_size} devices failed, for the reason given above.")
+    labelled = sum(len(group) for group in groups if group is not run.data.target)
+    score(run, trainer.strategy.root_device, split_seconds, labelled)
 
 
 @contextmanager

@@ -1,0 +1,11 @@
+# The protocol of SUG's tables: every row trains as SUG does (the paper's section 4.1).
+sources: [modelnet]
+targets: [modelnet, shapenet, scannet]
+columns: [average]
+settings: {benchmark: pointda, method: sug, backbone: pointnet, augment: turn, selection: source_val, track_targets: true}
+when:
+  backbone=pointnet: {recipe: sug_pointnet, data.align: false}
+  backbone=dgcnn: {recipe: sug_dgcnn}
+  backbone=point_transformer: {recipe: sug_point_transformer}
+  backbone=kpconv: {recipe: sug_kpconv}
+published_note: SUG's release keeps each target's best epoch, so compare them with the oracle too.

@@ -1,0 +1,95 @@
+"""Tables for the terminal, and as Markdown, LaTeX and CSV. Names that came from users stay text in all."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pointdg.report.summary import print_table
+from pointdg.report.table import Table
+from pointdg.runs import write_csv
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"±": r"$\pm$", "→": r"$\to$", "λ": r"$\lambda$", "–": "--"}
+)
+
+
+def printable(text: str) -> str:
+    """On one line, and with no control characters or undecodable bytes."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    for table in tables:
+        grid = table.grid()
+        print(f"\n{printable(table.title)}")
+        header = [*map(printable, grid.header)]
+        for index, group in enumerate(grid.groups):
+            first = grid.text_columns + index * grid.span
+            header[first] = f"{printable(group)}\n{header[first]}"
+        print_table(header, ([*map(printable, row)] for row in grid.rows), grid.text_columns)
+        print(*map(printable, table.notes), sep="\n")
+
+
+def markdown(tables: Iterable[Table]) -> str:
+    def text(words: str) -> str:
+        # An underscore within a word is no markup, and most settings have one.
+        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(words))
+
+    parts = []
+    for table in tables:
+        grid = table.grid()
+        rule = [":--" if index < grid.text_columns else "--:" for index in range(len(grid.header))]
+        rows = [map(text, grid.full_header(": ")), rule, *(map(text, row) for row in grid.rows)]
+        parts.append(f"## {text(table.title)}")
+        parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        parts.append("\n".join(f"- {text(note)}" for note in table.notes))
+    return "\n\n".join(parts) + "\n"
+
+
+def latex(tables: Iterable[Table]) -> str:
+    def text(words: str) -> str:
+        return printable(words).translate(_LATEX)
+
+    def row(cells: Sequence[str]) -> str:
+        return " & ".join(map(text, cells)) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs,adjustbox}"]
+    for table in tables:
+        grid = table.grid()
+        lines += [
+            "",
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{text(f'{table.title}. ' + ' '.join(table.notes))}}}",
+        ]
+        lines += [r"\begin{adjustbox}{max width=\textwidth}"]
+        lines += [rf"\begin{{tabular}}{{{('l' * grid.text_columns).ljust(len(grid.header), 'r')}}}"]
+        lines.append(r"\toprule")
+        if grid.groups:
+            spans = (rf"\multicolumn{{{grid.span}}}{{c}}{{{text(group)}}}" for group in grid.groups)
+            lines.append("& " * grid.text_columns + " & ".join(spans) + r" \\")
+        lines += [row(grid.header), r"\midrule"]
+        for index, block in enumerate(grid.blocks):
+            lines += [*([r"\addlinespace"] if index and len(grid.rows) > len(grid.blocks) else []), *map(row, block)]
+        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}"]
+    return "\n".join(lines) + "\n"
+
+
+def write_table_csv(path: Path, tables: Iterable[Table]) -> None:
+    """A row for each figure, unrounded. `table` numbers them, since one experiment may have several."""
+    rows: list[list[Any]] = [["table", "experiment", "row", "column", "measure", "mean", "standard_error", "seeds"]]
+    for number, table in enumerate(tables, 1):
+        for line in table.lines:
+            for column in table.columns:
+                start = [number, table.name, ", ".join(filter(None, line.labels)), column]
+                cells = [(m, cell) for m in table.measures if (cell := line.cells.get((column, m)))]
+                rows += [
+                    [*start, m, cell.mean, cell.error, "" if cell.quoted else len(cell.values)] for m, cell in cells
+                ]
+                if not line.quoted and all(cell.quoted for _, cell in cells):
+                    rows.append([*start, "overall", None, None, 0])
+    write_csv(path, rows)

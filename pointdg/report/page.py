@@ -1,0 +1,139 @@
+"""The report as one HTML page. It has no scripts and fetches nothing: its pictures are inside it."""
+
+import base64
+import html
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pointdg.report import plots
+from pointdg.report.finished import by_data
+from pointdg.report.formats import printable
+from pointdg.report.table import ORACLE, PUBLISHED, PUBLISHED_ORACLE, Confusion, Table
+
+_MOST_CLASSES = 50
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>pointdg report</title>
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff; margin: 2rem auto; padding: 0 1rem;
+  max-width: 88rem }
+h2 { font-size: 1.2rem; margin-top: 2.8rem }
+a { color: #1558b0 }
+img { display: block; max-width: 100%; margin: 1rem 0 }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
+.results { border-block: 2px solid }
+.results th, .results td { padding: .2rem .6rem; text-align: right }
+.results td { white-space: nowrap }
+.results .text { text-align: left; white-space: normal }
+.results .group { text-align: center; border-bottom: 1px solid #dde1e6 }
+.results thead { border-bottom: 1px solid; vertical-align: bottom }
+.results tbody + tbody { border-top: 1px solid #dde1e6 }
+.results tbody:hover { background: #f3f6fa }
+.aside, .notes, nav small { color: #59636e }
+.notes { font-size: 13px; padding-left: 1.1rem; overflow-wrap: anywhere }
+summary { cursor: pointer }
+details details { margin-left: 1.2rem }
+.matrices { display: flex; flex-wrap: wrap; gap: 1.5rem; margin: .6rem 0; overflow-x: auto }
+.matrix { font-size: 11px }
+.matrix td { min-width: 24px; height: 22px; text-align: center; border: 1px solid #eef1f4 }
+.matrix th { font-weight: normal; text-align: right; padding: 2px 4px }
+.matrix thead th { writing-mode: vertical-rl; transform: rotate(180deg); text-align: left }
+</style>
+<h1>pointdg report</h1>"""
+
+
+def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
+    """`pictures` are PNG files to show at the end, by caption."""
+    parts = [_HEAD, "<nav><ul>"]
+    for number, table in enumerate(tables):
+        about = (
+            f"{table.runs[0].data_name}, {len(table.runs)} runs" if table.confusions and table.name != "runs" else ""
+        )
+        parts.append(f'<li><a href="#t{number}">{_text(table.title)}</a> <small>{_text(about)}</small>')
+    parts.append('<li><a href="#figures">Figures</a></ul></nav>')
+    with plots.style():
+        for number, table in enumerate(tables):
+            parts += [f'<h2 id="t{number}">{_text(table.title)}</h2>', *_table(table)]
+            if len(table.lines) <= 60 and (chart := plots.table_chart(table)):
+                parts.append(_image(plots.encoded(chart), f"Chart of {table.title}"))
+            parts += _confusions(table.confusions)
+        parts += ['<h2 id="figures">Figures</h2>', *_class_shares(tables)]
+    for caption, path in pictures.items():
+        parts += [f"<h3>{_text(caption)}</h3>", _image(path.read_bytes(), caption)]
+    return "\n".join([*parts, "</html>\n"])
+
+
+def _text(words: str) -> str:
+    return html.escape(printable(words))
+
+
+def _image(png: bytes, description: str) -> str:
+    width = int.from_bytes(png[16:20]) * 2 // 3
+    return (
+        f'<img width="{width}" alt="{_text(description)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    )
+
+
+def _table(table: Table) -> Iterator[str]:
+    grid = table.grid()
+
+    def row(cells: Sequence[str], tag: str) -> str:
+        aside = tag == "td" and cells[grid.text_columns - 1] in (ORACLE, PUBLISHED, PUBLISHED_ORACLE)
+        kinds = [' class="text"'] * grid.text_columns + [""] * len(cells)
+        inner = "".join(f"<{tag}{kind}>{_text(cell)}" for kind, cell in zip(kinds, cells, strict=False))
+        return ('<tr class="aside">' if aside else "<tr>") + inner
+
+    yield '<div class="scroll"><table class="results"><thead>'
+    if grid.groups:
+        spans = (f'<th class="group" colspan="{grid.span}">{_text(group)}' for group in grid.groups)
+        yield f'<tr><td colspan="{grid.text_columns}">' + "".join(spans)
+    yield row(grid.header, "th")
+    yield from ("<tbody>" + "".join(row(cells, "td") for cells in block) for block in grid.blocks)
+    yield '</table></div><ul class="notes">' + "".join(f"<li>{_text(note)}" for note in table.notes) + "</ul>"
+
+
+def _confusions(confusions: Sequence[Confusion]) -> Iterator[str]:
+    by_line = defaultdict(list)
+    for confusion in confusions:
+        if len(confusion.classes) <= _MOST_CLASSES:
+            by_line[confusion.line].append(confusion)
+    if by_line:
+        yield "<details><summary>Confusion matrices of the chosen checkpoints, in % of each true class (rows)</summary>"
+        for line, matrices in by_line.items():
+            yield f'<details><summary>{_text(line)}</summary><div class="matrices">'
+            yield "".join(map(_matrix, matrices)) + "</div></details>"
+        yield "</details>"
+
+
+def _matrix(confusion: Confusion) -> str:
+    def cell(share: float) -> str:
+        white = ";color:#fff" if share > 0.6 else ""
+        return f'<td style="background:rgb(21 88 176/{share:.2f}){white}">{100 * share:.0f}' if share else "<td>"
+
+    head = "".join(f"<th>{_text(name)}" for name in confusion.classes)
+    rows = "".join(
+        f"<tr><th>{_text(name)}" + "".join(cell(count / max(1, sum(counts))) for count in counts)
+        for name, counts in zip(confusion.classes, confusion.counts, strict=True)
+    )
+    return (
+        f'<table class="matrix"><caption>{_text(confusion.column)}</caption><thead><tr><th>{head}<tbody>{rows}</table>'
+    )
+
+
+def _class_shares(tables: Sequence[Table]) -> Iterator[str]:
+    """One figure for each distinct set of scored objects."""
+    drawn = []
+    for run, *_ in by_data([*{run.id: run for table in tables for run in table.runs}.values()]):
+        counts = {
+            domain: dict(zip(run.results["classes"], map(sum, scores["confusion"]), strict=True))
+            for domain, scores in run.results["accuracy"].items()
+        }
+        if counts and counts not in drawn:
+            drawn.append(counts)
+            title = f"Classes of the scored objects: {run.data_name}"
+            yield _image(plots.encoded(plots.class_shares(counts, title)), title)

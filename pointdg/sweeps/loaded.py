@@ -1,0 +1,41 @@
+"""Benchmarks that list and load each domain once, however many jobs ask."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pointdg.data.benchmark import Benchmark
+from pointdg.errors import UserError
+from pointdg.experiment.config import Config
+from pointdg.experiment.domains import open_benchmark
+
+
+class Benchmarks:
+    def __init__(self) -> None:
+        self._open: dict[str, Benchmark] = {}
+
+    def __call__(self, config: Config) -> Benchmark:
+        benchmark = open_benchmark(config)
+        key = repr((config["benchmark"], vars(benchmark)))
+        if key not in self._open:
+            for name in ("load", "has_split", "targets"):
+                setattr(benchmark, name, _remembering(getattr(benchmark, name)))
+            self._open[key] = benchmark
+        return self._open[key]
+
+
+def _remembering(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Failures are remembered too: a download that fails is not tried again for every job."""
+    answers: dict[str, Any] = {}
+
+    def remembered(*arguments: Any, **named: Any) -> Any:
+        key = repr((arguments, named))
+        if key not in answers:
+            try:
+                answers[key] = function(*arguments, **named)
+            except UserError as error:
+                answers[key] = error
+        if isinstance(answers[key], UserError):
+            raise answers[key]
+        return answers[key]
+
+    return remembered
