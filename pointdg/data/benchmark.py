@@ -71,7 +71,7 @@ class Benchmark(ABC):
         """One split, from the cache. `sources` matters only where it decides which files a target has."""
 
     def has_split(self, domain: str, split: str) -> bool:
-        self._check(domain, split)
+        self.check(domain, split)
         return True
 
     def matches_official(self, domain: str, split: str, clouds: Clouds) -> bool | None:
@@ -84,7 +84,7 @@ class Benchmark(ABC):
             return "z"
         return (self.up.get(domain) if isinstance(self.up, dict) else self.up) or usual
 
-    def _check(self, domain: str, split: str) -> None:
+    def check(self, domain: str, split: str) -> None:
         domains = self.domains
         require_choice("domain", domain, domains)
         require_choice("split", split, self.splits)
@@ -104,12 +104,12 @@ class FileBenchmark(Benchmark):
     def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing: ...
 
     def has_split(self, domain: str, split: str) -> bool:
-        self._check(domain, split)
+        self.check(domain, split)
         listing = self.listing(domain, split)
         return bool(listing.items or listing.problems)
 
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
-        self._check(domain, split)
+        self.check(domain, split)
         listing = self.listing(domain, split, sources)
         if not listing.items:
             if listing.problems:

@@ -38,7 +38,7 @@ class PointDA(FileBenchmark):
         return ["modelnet", "shapenet", "scannet"]
 
     def matches_official(self, domain: str, split: str, clouds: Clouds) -> bool:
-        self._check(domain, split)
+        self.check(domain, split)
         counts = dict(zip(clouds.classes, np.bincount(clouds.labels).tolist(), strict=False))
         return counts == dict(zip(CLASSES, OFFICIAL_COUNTS[domain, split], strict=True))
 

@@ -58,7 +58,7 @@ class Sim2Real(FileBenchmark):
 
     def has_split(self, domain: str, split: str) -> bool:
         # Every set ships both. Looking would mean fetching a class set that the run may not need.
-        self._check(domain, split)
+        self.check(domain, split)
         return True
 
     def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing:

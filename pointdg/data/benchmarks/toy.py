@@ -35,7 +35,7 @@ class Toy(Benchmark):
         return self.domains[0]
 
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
-        self._check(domain, split)
+        self.check(domain, split)
         count = self.per_class[split]
         names = [f"{domain}/{design}/{split}#{row}" for design in DESIGNS for row in range(count)]
         labels = [label for label in range(len(DESIGNS)) for _ in range(count)]

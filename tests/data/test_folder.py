@@ -1,0 +1,157 @@
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from pointdg.data import benchmark, importing
+from pointdg.data.benchmarks.folder import Folder
+from pointdg.data.objects import load_objects
+from pointdg.errors import UserError
+
+
+def add(root, *names):
+    for name in names:
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, np.random.default_rng(zlib.crc32(name.encode())).normal(size=(30, 3)))
+
+
+@pytest.fixture
+def root(tmp_path):
+    add(
+        tmp_path / "root",
+        *(f"cad/{name}/{split}/{i}.npy" for name in ("cup", "bolt") for split in ("train", "test") for i in "12"),
+        "scan/test/cup/1.npy",
+    )
+    return tmp_path / "root"
+
+
+def folder(root, **settings):
+    return Folder(root=str(root), cache_dir=str(root.parent / "cache"), num_points=16, **settings)
+
+
+def test_domains_classes_and_splits(root):
+    (root / "cad/cup/train/.DS_Store").touch()
+    (root / "notes").mkdir()
+    data = pickle.loads(pickle.dumps(folder(root, up={"scan": "y"})))
+    assert data.domains == ["cad", "scan"] and data.targets(["cad"]) == ["scan"]
+    assert data.has_split("scan", "test") and not data.has_split("scan", "train")
+    cad, scan = data.load("cad", "train"), data.load("scan", "test")
+    assert cad.classes == ("bolt", "cup") and cad.labels.tolist() == [0, 0, 1, 1]
+    assert isinstance(cad.points, np.memmap) and not cad.points.flags.writeable
+    assert scan.classes == ("cup",) and len(data.load("cad", "all")) == 8
+    for clouds, up in ((cad, "z"), (scan, "y")):
+        for name, cloud in zip(clouds.names, clouds.points, strict=True):
+            assert np.array_equal(cloud, load_objects(root / name, 16, up)[0][1])
+
+
+def test_mistakes_get_the_valid_names(root):
+    for mistake in (
+        lambda: folder(root).default_source,
+        lambda: folder(root).load("cda", "train"),
+        lambda: folder(root, up={"scna": "y"}).load("cad", "train"),
+    ):
+        with pytest.raises(UserError, match="cad, scan"):
+            mistake()
+    with pytest.raises(UserError, match="holds no domain"):
+        folder(root / "cad").load("cup", "train")
+
+
+def test_fingerprint_follows_content_alone(root, tmp_path):
+    fingerprint = folder(root).load("cad", "train").fingerprint
+    copy = shutil.copytree(root, tmp_path / "copy", copy_function=shutil.copyfile)
+    (copy / "scan/test/cup/1.npy").write_text("broken")
+    assert folder(copy).load("cad", "train").fingerprint == fingerprint
+    (copy / "cad/cup").rename(copy / "cad/mug")
+    assert folder(copy).load("cad", "train").fingerprint != fingerprint
+
+
+def test_every_change_refreshes_the_one_cache_file(root):
+    data = folder(root)
+    first = data.load("cad", "train")
+    before = np.array(first.points)
+    path = root / "cad/cup/train/1.npy"
+    status = path.stat()
+    np.save(path, -np.load(path))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert np.array_equal(data.load("cad", "train").points[2], -before[2])
+    assert np.array_equal(first.points, before)
+    add(root, "cad/cup/train/3.npy")
+    assert len(data.load("cad", "train")) == 5
+    path.unlink()
+    assert len(data.load("cad", "train")) == 4
+    [cache_file] = data.cache_dir.glob("*.h5")
+    os.truncate(cache_file, 1000)
+    assert len(data.load("cad", "train")) == 4
+
+
+def test_concurrent_loads_import_once(root, monkeypatch):
+    imports = []
+    monkeypatch.setattr(benchmark, "import_blocks", lambda *args: imports.append(1) or importing.import_blocks(*args))
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: folder(root).load("cad", "train").fingerprint, range(8)))) == 1
+    assert imports == [1]
+
+
+def test_an_import_that_dies_leaves_nothing_behind(root):
+    script = (
+        "import os, pickle, sys; from pointdg.data import importing;"
+        "importing._read_run = lambda *_: os._exit(9); pickle.load(sys.stdin.buffer).load('cad', 'train')"
+    )
+    data = folder(root)
+    died = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(data), cwd=Path(__file__).parents[2])
+    assert died.returncode == 9 and list(data.cache_dir.glob(".*.partial"))
+    assert len(data.load("cad", "train")) == 4 and not list(data.cache_dir.glob(".*.partial"))
+
+
+def test_parallel_import_equals_serial(root, monkeypatch):
+    add(root, *(f"cad/cup/train/more{i}.npy" for i in range(40)))
+    serial = folder(root).load("cad", "train").fingerprint
+    shutil.rmtree(root.parent / "cache")
+    monkeypatch.setattr(importing, "BLOCK_OBJECTS", 1)
+    assert folder(root).load("cad", "train").fingerprint == serial
+
+
+def test_all_bad_files_are_named_at_once(root):
+    (root / "cad/cup/train/empty.npy").touch()
+    np.save(root / "cad/bolt/test/dot.npy", np.ones((9, 3)))
+    (root / "scan/test/cup/lost.npy").symlink_to(root / "nowhere")
+    with pytest.raises(UserError, match=r"(?s)3 files.*empty.npy: .*empty.*dot.npy: .*coincide.*lost.npy"):
+        folder(root).load("cad", "train")
+
+
+def test_the_drawn_split_holds_as_files_are_added(root):
+    add(root, *(f"loose/cup/{i}.npy" for i in range(100)), "loose/bolt/a.npy", "loose/bolt/b.npy")
+    before = {split: set(folder(root).load("loose", split).names) for split in ("train", "test")}
+    assert not before["train"] & before["test"] and len(before["train"] | before["test"]) == 102
+    assert 10 < len(before["test"]) < 32
+    assert all(any("bolt" in name for name in names) for names in before.values())
+    add(root, *(f"loose/cup/new{i}.npy" for i in range(30)))
+    assert all(names <= set(folder(root).load("loose", split).names) for split, names in before.items())
+
+
+def test_val_folders_are_the_test_split_only_if_there_is_none(root):
+    add(root, "cad/cup/val/9.npy", "other/train/cup/1.npy", "other/val/cup/2.npy")
+    assert "cad/cup/val/9.npy" in folder(root).load("cad", "train").names
+    assert folder(root).load("other", "test").names == ("other/val/cup/2.npy",)
+
+
+def test_modelnet_style_h5(root):
+    (root / "h5").mkdir()
+    (root / "h5/shape_names.txt").write_text("cup\nbolt\n")
+    for split, labels in (("train", [1, 0, 0]), ("test", [0])):
+        with h5py.File(root / f"h5/ply_data_{split}0.h5", "w") as file:
+            file["data"] = np.random.default_rng(0).normal(size=(len(labels), 30, 3))
+            file["label"] = np.uint8(labels)[:, None]
+    clouds = folder(root).load("h5", "train")
+    assert [clouds.classes[label] for label in clouds.labels] == ["bolt", "cup", "cup"]
+    assert clouds.names[2] == "h5/ply_data_train0.h5#2"
+    assert np.array_equal(clouds.points, [cloud for _, cloud in load_objects(root / "h5/ply_data_train0.h5", 16)])
