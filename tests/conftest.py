@@ -8,7 +8,6 @@ TINY = {
     "benchmark.train_per_class": 8,
     "benchmark.test_per_class": 3,
     "backbone": "pointnet",
-    "backbone.width": 32,
     "recipe": "none",
     "data.num_points": 32,
     "data.batch_size": 4,
@@ -16,6 +15,13 @@ TINY = {
     "trainer.limit_train_batches": 2,
     "trainer.accelerator": "cpu",
     "trainer.enable_progress_bar": "false",
+}
+NARROW = {
+    "pointnet": {"backbone.width": 32},
+    "dgcnn": {"backbone.width": 32},
+    "point_transformer": {"backbone.widths": "[8,8,16,16]", "backbone.inner_width": 16},
+    "kpconv": {"backbone.widths": "[8,16,16,32]", "backbone.slots": "[1024,896]"},
+    "pointmlp": {"backbone.widths": "[8,8,16,16]", "backbone.blocks": "[1,1,1]"},
 }
 
 
@@ -38,8 +44,7 @@ def tiny():
         settings = TINY | given
         if given.get("benchmark", "toy") != "toy":
             del settings["benchmark.train_per_class"], settings["benchmark.test_per_class"]
-        if settings["backbone"] not in ("pointnet", "dgcnn"):
-            del settings["backbone.width"]
+        settings = NARROW.get(settings["backbone"], {}) | settings
         return [f"{key}={value}" for key, value in settings.items()]
 
     return overrides

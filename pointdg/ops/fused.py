@@ -55,9 +55,7 @@ def edge_statistics(x: Tensor, graph: Tensor) -> Statistics:
     neighbour_square = torch.addr(rooted_covariance, rooted_mean, rooted_mean) / graph.shape[-1]
     neighbour_covariance = neighbour_square - neighbour_mean[:, None] * neighbour_mean
     between = cross(sums, centred.flatten(0, 1)) / edges - neighbour_mean[:, None] * (own_mean - shift)
-    covariance = torch.cat(
-        [torch.cat([neighbour_covariance, between], 1), torch.cat([between.T, own_covariance], 1)]
-    )
+    covariance = torch.cat([torch.cat([neighbour_covariance, between], 1), torch.cat([between.T, own_covariance], 1)])
     return torch.cat([neighbour_mean + shift, own_mean]), covariance, edges
 
 

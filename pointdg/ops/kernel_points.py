@@ -1,13 +1,12 @@
 """Neighbourhoods of a given radius, and KPConv's sums over them. Positions get no gradient."""
 
-import importlib
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pointdg.ops.dispatch import _needs_plain_form, widened
+from pointdg.ops.dispatch import primitive, widened
 from pointdg.ops.geometry import nearest
 from pointdg.ops.pooling import edge_max
 from pointdg.ops.primitives import gather_rows
@@ -49,12 +48,14 @@ def _influences(offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) 
     return (1 - distances / extent).relu() * shares[:, :, None]
 
 
-def _collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
+@primitive
+def kernel_collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
     blocks = zip(*(tensor.split(_ROWS_AT_ONCE, 1) for tensor in (graph, offsets, inside)), strict=True)
     return torch.cat([_influences(*rest, kernel, extent) @ gather_rows(x, rows) for rows, *rest in blocks], 1)  # type: ignore[call-arg]
 
 
-def _spread(
+@primitive
+def kernel_spread(
     sums: Tensor,
     graph: Tensor,
     offsets: Tensor,
@@ -78,15 +79,10 @@ class _KernelMap(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, adjoint: bool, num_points: int, extent: float, *geometry: Tensor) -> Tensor:
         ctx.save_for_backward(*geometry)
         ctx.settings = not adjoint, num_points, extent
-        collect, spread = _collect, _spread
-        if x.is_cpu and not _needs_plain_form([x]):
-            kernels = importlib.import_module("pointdg.ops.kernel_points_cpu")
-            collect, spread = kernels.collect, kernels.spread
         graph, offsets, inside, kernel = geometry
-        with torch.autocast(x.device.type, enabled=False):
-            if adjoint:
-                return spread(x, graph, offsets, inside, kernel, extent, num_points)
-            return collect(x, graph, offsets, inside, kernel, extent)
+        if adjoint:
+            return kernel_spread(x, graph, offsets, inside, kernel, extent, num_points)
+        return kernel_collect(x, graph, offsets, inside, kernel, extent)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -99,5 +95,5 @@ def kernel_means(x: Tensor, around: Ball, kernel: Tensor, extent: float) -> Tens
     x (B, N, C) belongs to the points that were searched. The kernel (K, 3) and the extent are in radii.
     """
     if torch.compiler.is_compiling():
-        return _collect(x, *around, kernel, extent)
+        return kernel_collect(x, *around, kernel, extent)
     return _KernelMap.apply(widened(x), False, x.shape[1], extent, *around, kernel)

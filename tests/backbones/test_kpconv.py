@@ -7,7 +7,7 @@ from benchmarks.textbook.kpconv import barycentres, thinned
 from pointdg.backbones.kpconv import KPConv
 from pointdg.errors import UserError
 from pointdg.ops.padded import real_slots, voxel_barycentres
-from tests.backbones.test_point_transformer import BackboneChecks, clouds
+from tests.backbones.checks import BackboneChecks, clouds
 
 
 class TestKPConv(BackboneChecks):

@@ -26,9 +26,7 @@ def outcome(layer, x, extra, second_order=False):
     out = layer(x, *extra)
     direction = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
     inputs = {"x": x, **dict(layer.named_parameters())}
-    grads = torch.autograd.grad(
-        (out.square() * direction).sum(), [*inputs.values()], create_graph=second_order
-    )
+    grads = torch.autograd.grad((out.square() * direction).sum(), [*inputs.values()], create_graph=second_order)
     if second_order:
         grads = torch.autograd.grad(sum(grad.square().sum() for grad in grads), [*inputs.values()])
     return {"out": out, **dict(zip(inputs, grads, strict=True)), **dict(layer.named_buffers())}

@@ -9,7 +9,7 @@ import torch
 from pointdg.backbones.pointmlp import PointMLP, Residual
 from pointdg.errors import UserError
 from pointdg.ops.recompute import keeping_products
-from tests.backbones.test_point_transformer import BackboneChecks
+from tests.backbones.checks import BackboneChecks
 
 
 class TestPointMLP(BackboneChecks):

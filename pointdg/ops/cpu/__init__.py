@@ -2,6 +2,7 @@
 
 from pointdg.ops.cpu.dense import cross_product, product, scatter_matrix
 from pointdg.ops.cpu.edges import edge_max, edge_max_backward, neighbour_spread, neighbour_sum
+from pointdg.ops.cpu.kernel_points import kernel_collect, kernel_spread
 from pointdg.ops.cpu.maxima import product_max, product_max_backward
 from pointdg.ops.cpu.search import farthest, nearest
 
@@ -10,6 +11,8 @@ __all__ = [
     "edge_max",
     "edge_max_backward",
     "farthest",
+    "kernel_collect",
+    "kernel_spread",
     "nearest",
     "neighbour_spread",
     "neighbour_sum",

@@ -34,9 +34,7 @@ def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
 
 
 @kernel
-def _neighbour_spread(
-    _: int, first: int, end: int, x: np.ndarray, graph: np.ndarray, out: np.ndarray
-) -> None:
+def _neighbour_spread(_: int, first: int, end: int, x: np.ndarray, graph: np.ndarray, out: np.ndarray) -> None:
     for cloud in range(first, end):
         out[cloud].fill(0)
         for point in range(graph.shape[1]):

@@ -75,9 +75,7 @@ def product_max(x: Tensor, weight: Tensor, parts: Tensor | None, dtype: torch.dt
     values = x.new_empty(len(x), parts.shape[1], len(weight))
     winners = torch.empty_like(values, dtype=torch.int64)
     tasks = len(x) * panel_count(len(weight))
-    _product_max(
-        tasks, operand(rounded(x, dtype)), padded.unflatten(0, (-1, WIDTH)).mT, parts, values, winners
-    )
+    _product_max(tasks, operand(rounded(x, dtype)), padded.unflatten(0, (-1, WIDTH)).mT, parts, values, winners)
     return values, winners
 
 

@@ -52,13 +52,13 @@ def _transfer(
                             sums[cloud, query, centre, channel] += weight * x[cloud, point, channel]
 
 
-def collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
+def kernel_collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
     sums = x.new_empty(*graph.shape[:2], len(kernel), x.shape[-1])
     _transfer(len(x), x, sums, False, graph, offsets, inside, kernel.T, extent)
     return sums
 
 
-def spread(
+def kernel_spread(
     sums: Tensor,
     graph: Tensor,
     offsets: Tensor,
