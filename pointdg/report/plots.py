@@ -34,9 +34,13 @@ def style() -> Iterator[None]:
         yield
 
 
+def _label(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def encoded(figure: Figure, file_format: str = "png") -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=file_format)
+    figure.savefig(buffer, format=file_format, bbox_inches="tight")
     return buffer.getvalue()
 
 
@@ -52,19 +56,24 @@ def colour(index: int, count: int) -> Any:
     return mpl.colormaps["turbo"](index / (count - 1))
 
 
-def bars(series: Mapping[str, Sequence[float]], groups: Sequence[str], quantity: str, title: str = "") -> Figure:
-    """For each group, a bar of every series."""
-    figure, axes = panels(1, 1, min(30, max(6, 1.5 + 0.22 * len(groups) * (len(series) + 1))), 3.4)
-    ax, width = axes[0, 0], 0.8 / len(series)
-    drawn = [
-        ax.bar(np.arange(len(groups)) - 0.4 + (index + 0.5) * width, values, width, color=colour(index, len(series)))
-        for index, values in enumerate(series.values())
-    ]
+def bars(titled: Mapping[str, Mapping[str, Sequence[float]]], groups: Sequence[str], quantity: str) -> Figure:
+    """A panel for each title, in which each group has a bar of every series. A bar of NaN is marked as missing."""
+    names = [*next(iter(titled.values()))]
+    figure, axes = panels(
+        len(titled), 1, min(30, max(6.5, 1.5 + 0.2 * len(groups) * (len(names) + 1))), 3.2, sharey=True
+    )
+    width = 0.8 / len(names)
     slanted: Any = {"rotation": 35, "ha": "right"} if len(groups) > 4 else {}
-    ax.set_xticks(range(len(groups)), [*map(printable, groups)], **slanted)
-    ax.set(ylabel=quantity, title=printable(title))
-    ax.grid(axis="y", alpha=0.3)
-    figure.legend(drawn, [*map(printable, series)], loc="outside lower center", ncols=min(4, len(series)))
+    for ax, (title, series) in zip(axes.flat, titled.items(), strict=True):
+        for index, values in enumerate(series.values()):
+            places = np.arange(len(groups)) - 0.4 + (index + 0.5) * width
+            ax.bar(places, np.nan_to_num(values), width, color=colour(index, len(names)))
+            for place in places[np.isnan(values)]:
+                ax.text(place, 0, "too few", rotation=90, ha="center", va="bottom", color="0.4", size=7)
+        ax.set_xticks(range(len(groups)), [*map(_label, groups)], **slanted)
+        ax.set(ylabel=quantity, title=_label(title))
+        ax.grid(axis="y", alpha=0.3)
+    figure.legend(ax.containers, [*map(_label, names)], loc="outside lower center", ncols=min(3, len(names)))
     return figure
 
 
@@ -75,7 +84,7 @@ def class_shares(counts: Mapping[str, Mapping[str, int]], title: str = "") -> Fi
         f"{domain} ({sum(each.values())} objects)": [100 * each.get(name, 0) / sum(each.values()) for name in classes]
         for domain, each in counts.items()
     }
-    return bars(series, classes, "% of the domain's objects", title)
+    return bars({title: series}, classes, "% of the domain's objects")
 
 
 def table_chart(table: Table) -> Figure | None:
@@ -85,7 +94,7 @@ def table_chart(table: Table) -> Figure | None:
         return None
     across = len(columns) if len(columns) <= 4 else 3 if len(columns) % 3 == 0 else 4
     figure, axes = panels(math.ceil(len(columns) / across), across, 2.6, 1.1 + 0.26 * len(table.lines), sharey=True)
-    names = [printable(", ".join(filter(None, line.labels)))[:70] for line in table.lines]
+    names = [_label(", ".join(filter(None, line.labels)))[:70] for line in table.lines]
     figure.set_figwidth(figure.get_figwidth() + 1 + 0.065 * max(map(len, names)))
     looks = {"overall": ("o", "C0", -0.15), "class mean": ("s", "C1", 0.15), PUBLISHED: ("x", "0.3", 0)}
     handles = {}
@@ -95,7 +104,7 @@ def table_chart(table: Table) -> Figure | None:
             if cells:
                 x, y, error = zip(*((cell.mean, y + offset, cell.error or 0) for y, cell in cells), strict=True)
                 handles[measure] = ax.errorbar(x, y, xerr=error, fmt=marker, color=shade, markersize=4)
-        ax.set(title=printable(column), xlabel="accuracy, %", ylim=(len(names) - 0.5, -0.5))
+        ax.set(title=_label(column), xlabel="accuracy, %", ylim=(len(names) - 0.5, -0.5))
         ax.set_yticks(range(len(names)), names)
         ax.grid(alpha=0.3)
     for ax in axes.flat[len(columns) :]:
@@ -116,9 +125,9 @@ def confusion_matrices(matrices: Sequence[Mapping[str, tuple[Sequence[str], Any]
             for y, x in np.argwhere(shares >= 0.5) if len(classes) <= 25 else ():
                 shade = "white" if shares[y, x] > 55 else "black"
                 ax.text(x, y, f"{shares[y, x]:.0f}", ha="center", va="center", color=shade, size=7)
-            ax.set_xticks(range(len(classes)), [*map(printable, classes)], rotation=45, ha="right")
-            ax.set_yticks(range(len(classes)), [*map(printable, classes)])
-            ax.set(title=printable(title), xlabel="predicted, % of the class", ylabel="true class")
+            ax.set_xticks(range(len(classes)), [*map(_label, classes)], rotation=45, ha="right")
+            ax.set_yticks(range(len(classes)), [*map(_label, classes)])
+            ax.set(title=_label(title), xlabel="predicted, % of the class", ylabel="true class")
         for ax in of_row[len(row) :]:
             ax.set_visible(False)
     return figure
@@ -142,12 +151,12 @@ def scatters(rows: Sequence[Mapping[str, tuple[np.ndarray, Sequence[str], Sequen
                     linewidths=0.7 if mark != marked[0] else 0,
                     alpha=0.75,
                 )
-            ax.set(title=printable(title), xticks=[], yticks=[])
+            ax.set(title=_label(title), xticks=[], yticks=[])
             ax.spines[:].set(visible=True, color="0.8")
         for ax in of_row[len(row) :]:
             ax.set_visible(False)
     keys = sorted(handles)
-    names = [printable(", ".join(filter(None, key))) for key in keys]
+    names = [_label(", ".join(filter(None, key))) for key in keys]
     figure.legend([handles[key] for key in keys], names, loc="outside right center", markerscale=1.6)
     return figure
 
@@ -177,9 +186,9 @@ def cloud_grid(
                 order = np.argsort(-depth)
                 x, y = cloud[order] @ right, cloud[order] @ np.cross(right, away)
                 ax.scatter(x, y, c=shades[order], s=float(np.clip(2000 / len(cloud), 1, 8)), linewidths=0)
-        of_row[0].set_ylabel(printable(name))
+        of_row[0].set_ylabel(_label(name))
     for ax, title in zip(axes[0], columns, strict=True):
-        ax.set_title(printable(title), size=9)
+        ax.set_title(_label(title), size=9)
     if values:
         figure.colorbar(scale, ax=axes, label=quantity, shrink=0.7)
     return figure

@@ -1,0 +1,81 @@
+"""Draw a figure of trained runs, on their own data unless overrides name other, or of a data set alone.
+
+pointdg figure tsne outputs/RUN outputs/OTHER_RUN --by domain
+pointdg figure distance outputs/RUN --domains modelnet,scannet --out distance.pdf
+pointdg figure gallery benchmark=folder data.root=my_data
+"""
+
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pointdg.errors import UserError, require_choice
+from pointdg.files import atomic_path
+
+KINDS = {
+    "tsne": "features in the plane, --by class, domain, subdomain or part (one or more runs)",
+    "confusion": "a confusion matrix for each domain (one or more runs)",
+    "distance": "A-distance per class, of shape and of part features (one run)",
+    "probe": "accuracy of a linear SVM on shape and on part features (one run)",
+    "parts": "parts coloured by their score (one run of method=pdg)",
+    "classes": "the class distribution of each domain (data)",
+    "gallery": "an object of each class in each domain (data)",
+    "augmentations": "objects under each corruption and pose of augment=NAME (data)",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    def names(text: str) -> list[str]:
+        return text.split(",")
+
+    parser.add_argument("kind", choices=KINDS, metavar="KIND")
+    parser.add_argument("inputs", nargs="*", metavar="RUN | KEY=VALUE", help="runs or checkpoints, and overrides")
+    parser.add_argument("--by", choices=["class", "domain", "subdomain", "part"], help="what t-SNE colours by")
+    parser.add_argument("--domains", type=names, default=[], metavar="A,B", help="default: all, the source first")
+    parser.add_argument("--classes", type=names, default=[], metavar="A,B", help="default: all")
+    parser.add_argument("--limit", type=int, default=400, help="objects per domain for tsne, distance and probe")
+    parser.add_argument("-o", "--out", help="a .png, .pdf or .svg file (default: figures/KIND.png, in the first run)")
+    parser.add_argument("-cd", "--config-dir", help="a folder with your own benchmark/, augment/, ... files")
+    parser.add_argument("--trust", action="store_true", help="let a run import classes from outside pointdg")
+    parser.epilog = "kinds:\n" + "\n".join(f"  {kind:15}{summary}" for kind, summary in KINDS.items())
+
+
+def run(arguments: Namespace) -> None:
+    kind, by = arguments.kind, arguments.by or "class"
+    overrides = [text for text in arguments.inputs if re.match(r"[+\w.]+=", text) and not Path(text).exists()]
+    paths = [text for text in arguments.inputs if text not in overrides]
+    if len(paths) > 1 and kind not in ("tsne", "confusion"):
+        raise UserError(f"The figure {kind} is of one run, not {len(paths)}.")
+    if not paths and "(data)" not in KINDS[kind]:
+        raise UserError(f"The figure {kind} needs a model. Name a run's folder or its best.ckpt.")
+    if arguments.by and kind != "tsne":
+        raise UserError("--by is for tsne alone.")
+    if arguments.limit < 1:
+        raise UserError(f"--limit must be at least 1, not {arguments.limit}.")
+
+    from pointdg.experiment import figures
+    from pointdg.experiment.subject import Subject, load_subject, run_folder
+    from pointdg.report import plots
+
+    name = f"tsne_{by}" if kind == "tsne" else kind
+    out = Path(arguments.out or (run_folder(paths[0]) if paths else Path()) / "figures" / f"{name}.png").expanduser()
+    require_choice("picture format", out.suffix.lower(), [".png", ".pdf", ".svg"])
+    subjects: list[Subject] = []
+    for path in paths or [None]:
+        title, config, checkpoint = load_subject(path, overrides, arguments.config_dir, arguments.trust)
+        title = f"{title} ({len(subjects) + 1})" if any(title == subject.name for subject in subjects) else title
+        subjects.append(
+            Subject(title, config, checkpoint, arguments.limit, arguments.domains, arguments.classes, arguments.trust)
+        )
+    with plots.style():
+        if kind == "tsne":
+            figure = figures.tsne(subjects, by)
+        else:
+            figure = getattr(figures, kind)(subjects if kind == "confusion" else subjects[0])
+        picture = plots.encoded(figure, out.suffix[1:].lower())
+    try:
+        with atomic_path(out) as scratch:
+            scratch.write_bytes(picture)
+    except OSError as error:
+        raise UserError(f"Can't write {out}: {error.strerror}. Choose another file with --out.") from error
+    print(f"Wrote {out}")
