@@ -174,7 +174,8 @@ def _draw_cloud(axes: Axes, cloud: np.ndarray) -> None:
     )
     axes.fill(*(floor @ screen).T, color="0.88", zorder=0)
     cloud = cloud[np.argsort(-cloud @ away)]
-    axes.scatter(*(cloud @ screen).T, c=cloud[:, 2], s=2, cmap="viridis", linewidths=0)
+    across, upward = (cloud @ screen).T
+    axes.scatter(across, upward, c=cloud[:, 2], s=2, cmap="viridis", linewidths=0)
     axes.set(xlim=(-1.1, 1.1), ylim=(-1.3, 1.05), aspect="equal")
 
 

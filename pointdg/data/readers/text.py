@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -30,6 +30,7 @@ AXIS_NAMES = (
 )
 DEGREES = re.compile(r"(lat|latitude|lon|longitude)( .*)?")
 DECIMAL_COMMAS = re.compile(r"\d,\d\S*\s+[-+]?\d")
+GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
 
 
@@ -69,14 +70,14 @@ def _find_table(lines: list[str]) -> tuple[Table, int]:
         raise UserError("found no rows with three numbers for x, y and z. If it is not a cloud, move it away")
     delimiter = Counter(delimiter for delimiter, _ in forms.values()).most_common(1)[0][0]
     forms = {index: form for index, form in forms.items() if form[0] == delimiter}
-    numeric = max((numeric for _, numeric in forms.values()), key=lambda numeric: len(numeric[:4]))
+    numeric = min((numeric[:4] for _, numeric in forms.values()), key=lambda numeric: (-len(numeric), numeric))
     start = min(forms)
     cells = _split(lines[start], delimiter)
-    if len(lines) > 1 and PANDAS_HEADER.match(lines[start]) and start == 0:
-        start = 1
-    columns = _named_columns(lines[:start], delimiter, len(cells)) or numeric[:4]
+    columns = _named_columns(lines[:start], delimiter, len(cells)) or numeric
     while start and _is_flawed_row(lines[start - 1], delimiter, len(cells), columns):
         start -= 1
+    if start == 0 and len(lines) > 1 and PANDAS_HEADER.match(lines[0]):
+        start = 1
     filled = max(max(columns), *(index for index, cell in enumerate(cells) if cell.strip()))
     return Table(delimiter, range(filled + 1, len(cells) + 1), columns), start
 
@@ -86,9 +87,9 @@ def _row_form(line: str) -> tuple[str | None, list[int]] | None:
     for delimiter in () if line.lstrip().startswith(COMMENTS) else DELIMITERS:
         if delimiter == "," and '"' not in line and ", " not in line and DECIMAL_COMMAS.search(line):
             continue
-        numeric = [index for index, cell in enumerate(_split(line, delimiter)) if _is_number(cell)]
-        if any(last - first == 2 for first, last in zip(numeric, numeric[2:], strict=False)):
-            return delimiter, numeric
+        filled = {index: _is_number(cell) for index, cell in enumerate(_split(line, delimiter)) if cell.strip()}
+        if any(is_number and len(list(run)) >= 3 for is_number, run in groupby(filled.values())):
+            return delimiter, [index for index, is_number in filled.items() if is_number]
     return None
 
 
@@ -147,7 +148,7 @@ def _read_rows(lines: Iterator[tuple[int, str]], table: Table, counts: list[int]
                 f"line {number} has {len(cells)} values where the first row has {table.widths.stop - 1}, "
                 f"so it is truncated or damaged: {line.strip()[:60]!r}"
             )
-        picked = [cells[column] for column in table.columns]
+        picked = [_ungrouped(cells[column]) for column in table.columns]
         commas.see(number, picked[:3])
         for position, cell in enumerate(picked):
             if _is_number(cell):
@@ -199,8 +200,14 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     return line.split(delimiter)
 
 
+def _ungrouped(cell: str) -> str:
+    """Without thousands separators, where the cell itself shows that this is what they are."""
+    match = GROUPED.fullmatch(cell.strip())
+    return cell.replace(match[1], "") if match and (match[2] or match[3] or match[1] not in ".,") else cell
+
+
 def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-"))
+    return float(_ungrouped(cell).replace(",", ".").replace("−", "-"))
 
 
 def _is_number(cell: str) -> bool:
