@@ -57,10 +57,11 @@ def generate(design: str, style: str, count: int, num_points: int, random: np.ra
     boxes = np.array([[np.broadcast_to(value, count) for value in part] for part in parts]).transpose(2, 0, 1)
     centres, halves = boxes[..., :3], boxes[..., 3:]
     if style == "scan":
-        points, normals = _surface(centres, halves, 3 * num_points, 5, random)
+        points, normals = _surface(centres, halves, 4 * num_points, 5, random)
         return _scan(points, normals, num_points, random)
     if style == "cad_round":
-        return _surface(centres, halves + 0.04, num_points, 2, random)[0]
+        proportions = random.uniform([0.8, 0.8, 0.65], [1.4, 1.4, 1.1], (count, 1, 3))
+        return _surface(centres, halves + 0.05, num_points, 2, random)[0] * proportions
     return _surface(centres, halves, num_points, np.inf, random)[0]
 
 
@@ -85,10 +86,10 @@ def _scan(points: np.ndarray, normals: np.ndarray, num_points: int, random: np.r
     heading = random.uniform(0, 2 * np.pi, count)
     view = np.stack([np.cos(heading), np.sin(heading), random.uniform(0.2, 1, count)], axis=1)
     across = np.einsum("cnd,cd->cn", points, random.normal(size=(count, 3)))
-    hidden = across > np.quantile(across, 0.75, axis=1, keepdims=True)
+    hidden = across > np.quantile(across, 0.6, axis=1, keepdims=True)
     turned_away = np.einsum("cnd,cd->cn", normals, view) < 0
     kept = np.argsort(hidden | turned_away, axis=1, kind="stable")[:, :num_points]
     points = np.take_along_axis(points, kept[..., None], axis=1)
-    on_floor = random.random((count, num_points)) < random.uniform(0, 0.15, (count, 1))
+    on_floor = random.random((count, num_points)) < random.uniform(0, 0.25, (count, 1))
     points[on_floor] *= [1.2, 1.2, 0]
     return points + random.normal(0, 0.015, points.shape)

@@ -13,7 +13,7 @@ from pointdg.data.clouds import Clouds
 from pointdg.data.prepare import prepare
 
 # Raise it whenever the furniture changes.
-VERSION = "1"
+VERSION = "2"
 BLOCK_OBJECTS = 64
 
 
