@@ -25,7 +25,6 @@ class Checkpoint:
     classes: list[str]
     preprocessing: dict[str, Any]
     training: dict[str, Any]
-    temperature: float = 1.0
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as scratch:

@@ -29,7 +29,7 @@ class Prediction:
 
 
 class Classifier(nn.Module):
-    """Maps normalised z-up clouds (B, N, 3) to calibrated logits, averaged over `votes` turns about z."""
+    """Maps normalised z-up clouds (B, N, 3) to logits, averaged over `votes` turns about z."""
 
     def __init__(self, checkpoint: Checkpoint, trust: bool = False, votes: int = 1) -> None:
         if votes < 1:
@@ -38,7 +38,6 @@ class Classifier(nn.Module):
         self.model = checkpoint.network(trust)
         self.classes = list(checkpoint.classes)
         self.num_points: int = checkpoint.preprocessing["num_points"]
-        self.temperature = checkpoint.temperature
         self.votes = votes
         self.eval()
 
@@ -50,7 +49,7 @@ class Classifier(nn.Module):
         logits = self.model(points)
         for vote in range(1, self.votes):
             logits = logits + self.model(points @ rotation(points.new_full((1,), 2 * math.pi * vote / self.votes), 2))
-        return logits / (self.votes * self.temperature)
+        return logits / self.votes
 
     @torch.no_grad()
     def classify(self, clouds: Iterable[np.ndarray]) -> list[Prediction]:

@@ -58,7 +58,7 @@ class History(Callback):
             self.on_row(row)
 
     def _target_scores(self, method: Method) -> Row:
-        model, row = method.result, {}
+        model, row = method.model, {}
         was_training = model.training
         for domain, test in self.tracked.items():
             scores = accuracies(outputs(model.eval(), test.objects, method.device), test.objects, self.classes)
@@ -87,9 +87,8 @@ class Selection(Callback):
         worse = self.by_validation and self.chosen and accuracy < self.chosen["training"]["val_accuracy"]
         if method.selectable and not worse:
             self.chosen = {
-                "state_dict": {k: v.detach().to("cpu", copy=True) for k, v in method.result.state_dict().items()},
+                "state_dict": {k: v.detach().to("cpu", copy=True) for k, v in method.model.state_dict().items()},
                 "training": {**self.template.training, "epoch": trainer.current_epoch + 1, "val_accuracy": accuracy},
-                "temperature": method.temperature,
             }
             self._save(trainer)
 

@@ -76,7 +76,7 @@ def load_test_sets(
     for domain in [*sources, *targets]:
         split = "test" if domain in sources else target_split
         if not benchmark.has_split(domain, split):
-            unscored[domain] = f"it has no {split} split"
+            unscored[domain] = f"it has no {split} split" + ("" if domain in sources else "; try data.target_split=all")
             continue
         clouds = benchmark.load(domain, split, sources)
         objects = Objects.of([clouds], classes)

@@ -26,7 +26,6 @@ class Method(LightningModule):
     uses_target: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     views = 1
-    temperature = 1.0
 
     class_counts: Tensor
 
@@ -57,11 +56,6 @@ class Method(LightningModule):
     def view_tasks(self) -> Tensor | None:
         """(views): the corruption for each view of the next batch. By default each cloud draws its own."""
         return None
-
-    @property
-    def result(self) -> PooledClassifier:
-        """The model that is validated and saved."""
-        return self.model
 
     @property
     def selectable(self) -> bool:
@@ -101,7 +95,7 @@ class Method(LightningModule):
 
     def validation_step(self, batch: tuple[Tensor, Tensor], index: int) -> None:
         points, labels = batch
-        self.tally.update(self.result(points).argmax(1), labels)
+        self.tally.update(self.model(points).argmax(1), labels)
 
     def on_validation_epoch_end(self) -> None:
         correct, *_, present = self.tally.compute().T

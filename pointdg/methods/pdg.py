@@ -32,7 +32,7 @@ class PDG(Method):
             "shape_contrast": shape_contrast_weight,
             "part_contrast": part_contrast_weight,
         }
-        self.contrast_temperature = temperature
+        self.temperature = temperature
         width = self.model.backbone.width
         if part_contrast_weight:
             self.projection = nn.Sequential(
@@ -55,9 +55,9 @@ class PDG(Method):
         }
         if self.weights["shape_contrast"]:
             shapes, labels = torch.cat(self.blocks(parts.shape)), torch.cat(self.blocks(batch.labels))
-            terms["shape_contrast"] = info_nce(shapes, labels, self.contrast_temperature)
+            terms["shape_contrast"] = info_nce(shapes, labels, self.temperature)
         if self.weights["part_contrast"]:
             views = self.blocks(self.projection(parts.features.flatten(0, 1)))
             pairs = torch.arange(len(views[0]), device=self.device).repeat(self.views)
-            terms["part_contrast"] = info_nce(torch.cat(views), pairs, self.contrast_temperature)
+            terms["part_contrast"] = info_nce(torch.cat(views), pairs, self.temperature)
         return {"loss": torch.stack([self.weights[name] * term for name, term in terms.items()]).sum(), **terms}
