@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint, TQDMProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from pointdg import ops
 from pointdg.checkpoint import Checkpoint
@@ -131,5 +133,10 @@ def fit(
         config["data"]["epoch_counts"],
     )
     resume = folder / LAST if (folder / LAST).exists() else None
-    with quiet_lightning():
-        build_trainer(config, callbacks, **settings).fit(method, datamodule=module, ckpt_path=resume, weights_only=True)
+    trainer = build_trainer(config, callbacks, **settings)
+    try:
+        with quiet_lightning():
+            trainer.fit(method, datamodule=module, ckpt_path=resume, weights_only=True)
+    except SIGTERMException:
+        # Lightning would exit with status 0, and the run would be taken for complete.
+        raise SystemExit(128 + signal.SIGTERM) from None
