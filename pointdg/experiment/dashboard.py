@@ -21,10 +21,15 @@ from pointdg.runs import METRICS, PREDICTIONS, as_text, read_metrics, read_resul
 _ID, _LOGGED = "wandb/id", "wandb/logged"
 
 
+def unlogged(config: Config) -> bool:
+    """Whether a planned run is to be logged, and has not been to its end."""
+    return config["logger"]["name"] == "wandb" and not Path(config["output_dir"], _LOGGED).exists()
+
+
 @contextmanager
 def dashboard(run: Run) -> Iterator[Callable[..., None]]:
     """Yields a function that logs the epochs that are new. The results are logged when the block ends."""
-    if run.config["logger"]["name"] != "wandb" or (run.folder / _LOGGED).exists():
+    if not unlogged(run.config):
         yield lambda *_: None
         return
     if not (run.folder / _ID).exists():

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +78,7 @@ class FinishedRun:
         """Pairs that any other run on the same files agrees with. The clouds depend on how they were prepared."""
         record, data = self.results["data"], self.results["config"]["data"]
         classes, prepared = tuple(self.results["classes"]), (data["align"], data["num_points"], repr(data["up"]))
+        yield (self.choices["benchmark"], data["root"]), None  # One place is something in common, but proves nothing.
         yield (self.sources, "classes"), classes
         yield (self.sources, self.target, prepared, data["target_split"]), record["fingerprint"]
         for name, split in record["splits"].items():
@@ -88,7 +90,7 @@ def find_runs(folder: Path) -> tuple[list[FinishedRun], list[str]]:
     """The runs anywhere below `folder`, a copied one once, and what is wrong with each that can't be read."""
     runs: dict[str, FinishedRun] = {}
     problems = []
-    for path in sorted(folder.rglob(RESULTS)):
+    for path in _results_files(folder):
         try:
             results = read_results(path.parent)
             if not results.keys() >= _NEEDED:
@@ -99,13 +101,24 @@ def find_runs(folder: Path) -> tuple[list[FinishedRun], list[str]]:
     return [*runs.values()], problems
 
 
+def _results_files(folder: Path) -> Iterator[Path]:
+    """Links to folders are followed, each folder once."""
+    seen = set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        real = Path(place).resolve()
+        folders[:] = [] if real in seen else sorted(folders)
+        seen.add(real)
+        if RESULTS in files:
+            yield Path(place, RESULTS)
+
+
 def by_data(runs: Sequence[FinishedRun]) -> list[list[FinishedRun]]:
-    """Groups of runs that share domains and contradict each other in nothing about them."""
+    """Groups of runs whose data have something in common, and nothing that differs."""
     groups: list[tuple[dict[Any, Any], list[FinishedRun]]] = []
     for run in runs:
         facts = dict(run.data_facts())
         for known, members in groups:
-            if run.domains & members[0].domains and all(known.get(key, value) == value for key, value in facts.items()):
+            if known.keys() & facts.keys() and all(known.get(key, value) == value for key, value in facts.items()):
                 known.update(facts)
                 members.append(run)
                 break

@@ -51,9 +51,7 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
     """`pictures` are PNG files to show at the end, by caption."""
     parts = [_HEAD, "<nav><ul>"]
     for number, table in enumerate(tables):
-        about = (
-            f"{table.runs[0].data_name}, {len(table.runs)} runs" if table.confusions and table.name != "runs" else ""
-        )
+        about = f"{table.runs[0].data_name}, {len(table.runs)} runs" if table.runs and table.name != "runs" else ""
         parts.append(f'<li><a href="#t{number}">{_text(table.title)}</a> <small>{_text(about)}</small>')
     parts.append('<li><a href="#figures">Figures</a></ul></nav>')
     with plots.style():

@@ -79,8 +79,9 @@ class Experiment:
         return [source for source in self.sources if source in domains] or domains[: len(self.sources)]
 
     def targets_among(self, domains: Sequence[str], own_benchmark: bool) -> list[str]:
+        """Targets that are named for one benchmark don't limit another."""
         named = [target for target in self.targets if target in domains]
-        return named if named and own_benchmark else list(domains)
+        return named if named and (own_benchmark or "benchmark" not in self.settings) else list(domains)
 
 
 def experiment_names(config_dir: str | Path | None = None) -> list[str]:

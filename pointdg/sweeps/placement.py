@@ -155,7 +155,13 @@ class Placer:
         values = {key: value for key, value in changes.items() if key not in GROUPS}
 
         def runs(row: Row) -> list[FinishedRun]:
-            reference = None if row.quoted else self._reference(experiment, row, chosen)
+            # Composing is slow, so rows that no run could fill are spared it.
+            wanted = protocol(row.settings).items()
+            possible = not row.quoted and any(
+                all(run.choices.get(key, run.protocol.get(key_of(key))) == value for key, value in wanted)
+                for run, *_ in self._alike.values()
+            )
+            reference = self._reference(experiment, row, chosen) if possible else None
             if reference is None:
                 return []
             expected = protocol(reference)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pointdg.errors import UserError
-from pointdg.experiment.dashboard import log_tables
+from pointdg.experiment.dashboard import log_tables, unlogged
 from pointdg.experiment.plan import DEFAULT_OUTPUTS
 from pointdg.report.formats import print_tables
 from pointdg.report.summary import print_table
@@ -45,6 +45,7 @@ def sweep(overrides: Sequence[str], config_dir: str | Path | None = None, dry_ru
         raise UserError(f"Can't write to {parent}: {error.strerror}. Set another output_dir.") from error
     for experiment, given in counted:
         count_parameters(experiment, given, compose, parent)
+    run_in_turn([job for job in jobs if job.status == "done" and unlogged(job.config)], benchmarks)
     waiting = [job for job in jobs if job.status in ("to do", "to resume")]
     if in_turn:
         run_in_turn(waiting, benchmarks)

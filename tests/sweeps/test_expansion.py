@@ -1,0 +1,107 @@
+"""The jobs of the shipped experiments. Listing them reads no data."""
+
+import statistics
+
+import pytest
+
+from pointdg.errors import UserError
+from pointdg.experiment.config import compose
+from pointdg.sweeps.composer import Composer
+from pointdg.sweeps.expansion import table_requests
+from pointdg.sweeps.experiments import experiment_names, load_experiment
+from pointdg.sweeps.loaded import Benchmarks
+from pointdg.sweeps.overrides import combinations
+from pointdg.sweeps.tabulate import paper_columns
+
+COMPOSE = Composer()
+
+
+def configs(name, *overrides):
+    (given,) = combinations(overrides)
+    return [request.config for request in table_requests(load_experiment(name), given, COMPOSE, Benchmarks())]
+
+
+def domains(config):
+    return *config["data"]["sources"], config["target"]
+
+
+def test_a_job_is_the_single_run_with_the_same_overrides():
+    (job,) = configs("leaderboard", "method=dann", "seed=2", "source=shapenet", "target=scannet", "backbone=dgcnn")
+    assert job["choices"].pop("experiment") == "leaderboard"
+    protocol = ["recipe=none", "data.epoch_counts=clouds", "augment=standard"]
+    assert job == compose([*protocol, "method=dann", "seed=2", "source=shapenet", "target=scannet"])
+
+
+def test_sugs_rows_all_train_as_sug():
+    jobs = configs("sug_table2", "source=modelnet", "method=source_only")
+    assert [job["seed"] for job in jobs] == [0, 0, 1, 1, 2, 2]
+    assert [(job["choices"]["recipe"], job["choices"]["augment"], job["data"]["align"]) for job in jobs[:2]] == [
+        ("sug_pointnet", "turn", False),
+        ("sug_dgcnn", "turn", True),
+    ]
+
+
+def test_pdgs_rows_use_the_whole_split_unless_they_need_validation():
+    jobs = configs("pdg_table1", "seed=0", "source=shapenet", "backbone=pointnet")
+    assert [job["data"]["val_fraction"] for job in jobs] == [0, 0.1, 0]
+    assert {(job["selection"], job["track_targets"], job["data"]["num_points"]) for job in jobs} == {
+        ("last", True, 2048)
+    }
+
+
+def test_toys_domains_stand_in_and_adaptation_has_a_job_per_target():
+    assert [*map(domains, configs("sug_table4", "benchmark=toy", "seed=0", "method=source_only"))] == [
+        *(("cad_round", None), ("scan", None)),
+        ("cad_boxy", None),
+    ]
+    jobs = configs("sug_table4", "benchmark=toy", "seed=0", "method=pointdan")
+    assert [*map(domains, jobs)] == [("cad_boxy", "cad_round"), ("cad_boxy", "scan")]
+
+
+def test_an_override_beats_a_fixed_setting_and_reaches_the_rows_that_have_it():
+    jobs = configs("sug_table2", "seed=7", "source=scannet", "backbone=dgcnn", "data.align=false", "method.warmup=0.5")
+    assert [(job["data"]["align"], job["method"].get("warmup")) for job in jobs] == [(False, None), (False, 0.5)]
+
+
+def test_a_choice_that_no_row_has_is_refused():
+    with pytest.raises(UserError, match=r"no row with backbone=kpconv\. Choose from: pointnet, dgcnn"):
+        configs("sug_table2", "backbone=kpconv")
+
+
+def test_sweep_syntax():
+    points = combinations(["seed=range(2)", "data.root=a,b (1)", "source=é,x y", "head.widths=[8,4]"])
+    assert [(point["seed"], point["source"]) for point in points] == [
+        (f"seed={seed}", f"source={name}") for seed in (0, 1) for name in ("é", "x y")
+    ]
+    assert (points[0]["data.root"], points[0]["head.widths"]) == ("data.root=a,b (1)", "head.widths=[8,4]")
+
+
+@pytest.mark.parametrize("name", [name for name in experiment_names() if load_experiment(name).trains])
+def test_published_figures_agree_with_their_published_averages(name):
+    experiment = load_experiment(name)
+    columns = paper_columns(experiment)
+    for figures in filter(None, (each for row in experiment.rows for each in (row.published, row.published_oracle))):
+        by_pairs = {column.pairs: figure for column, figure in zip(columns, figures, strict=True) if not column.only}
+        for pairs, figure in by_pairs.items():
+            parts = [by_pairs.get((pair,)) for pair in pairs]
+            assert None in parts or statistics.fmean(parts) == pytest.approx(figure, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("rows: [{label: a, setings: {}}]", "Unknown key 'setings'"),
+        ("rows: [{label: [a, b]}]", "one label for each"),
+        ("rows: [{label: a, settings: {data: {align: false}}}]", "data.align, not nested"),
+        ("rows: [{label: a, settings: {seed: 1}}]", "sets seed itself"),
+        ("seeds: 3\nrows: [{label: a}]", "seeds must be a list"),
+        ("title: nothing", "needs rows"),
+        ("rows: [", "mine.yaml"),
+        ("- a list", "mine.yaml"),
+    ],
+)
+def test_a_faulty_file_is_named(tmp_path, text, message):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_experiment("mine", tmp_path)
