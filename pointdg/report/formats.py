@@ -57,7 +57,7 @@ def latex(tables: Iterable[Table]) -> str:
     def row(cells: Sequence[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
 
-    lines = [r"% Needs \usepackage{booktabs,adjustbox}"]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for table in tables:
         grid = table.grid()
         lines += [
@@ -66,7 +66,7 @@ def latex(tables: Iterable[Table]) -> str:
             r"\centering",
             rf"\caption{{{text(f'{table.title}. ' + ' '.join(table.notes))}}}",
         ]
-        lines += [r"\begin{adjustbox}{max width=\textwidth}"]
+        lines += [r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{('l' * grid.text_columns).ljust(len(grid.header), 'r')}}}"]
         lines.append(r"\toprule")
         if grid.groups:
@@ -75,7 +75,7 @@ def latex(tables: Iterable[Table]) -> str:
         lines += [row(grid.header), r"\midrule"]
         for index, block in enumerate(grid.blocks):
             lines += [*([r"\addlinespace"] if index and len(grid.rows) > len(grid.blocks) else []), *map(row, block)]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}"]
+        lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table*}"]
     return "\n".join(lines) + "\n"
 
 

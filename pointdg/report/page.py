@@ -57,7 +57,7 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
     with plots.style():
         for number, table in enumerate(tables):
             parts += [f'<h2 id="t{number}">{_text(table.title)}</h2>', *_table(table)]
-            if len(table.lines) <= 60 and (chart := plots.table_chart(table)):
+            if table.name != "runs" and (chart := plots.table_chart(table)):
                 parts.append(_image(plots.encoded(chart), f"Chart of {table.title}"))
             parts += _confusions(table.confusions)
         parts += ['<h2 id="figures">Figures</h2>', *_class_shares(tables)]

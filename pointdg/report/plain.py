@@ -9,7 +9,7 @@ from typing import Any
 from pointdg.report.finished import FinishedRun
 from pointdg.report.table import MEANING, Cell, Confusion, Line, Table
 
-_LABELS = ["Method", "Backbone", "Data", "Differs by", "Source", "Domain", "Role"]
+_LABELS = ["Folder", "Method", "Backbone", "Data", "Differs by", "Source", "Domain", "Role"]
 _COLUMN = "Accuracy"
 
 
@@ -23,7 +23,9 @@ def plain_table(runs: Sequence[FinishedRun], folder: Path, title: str) -> Table:
     for group in groups:
         first = group[0]
         siblings = [other[0] for other in groups if _names(other[0]) == _names(first)]
-        labels = (*_names(first), _differences(first, siblings), "+".join(first.sources))
+        place = str(first.folder.relative_to(folder)) if first.folder != folder else folder.name
+        place += f" and {len(group) - 1} more" if len(group) > 1 else ""
+        labels = (place, *_names(first), _differences(first, siblings), "+".join(first.sources))
         for domain, scores in first.results["accuracy"].items():
             cells = {
                 (_COLUMN, key.replace("_", " ")): Cell(tuple(run.results["accuracy"][domain][key] for run in group))
@@ -31,7 +33,7 @@ def plain_table(runs: Sequence[FinishedRun], folder: Path, title: str) -> Table:
             }
             scored = domain if scores["split"] == "test" else f"{domain} ({scores['split']})"
             lines.append(Line((*labels, scored, scores["role"]), cells))
-            confusions.append(Confusion.of(str(first.folder.relative_to(folder.parent)), domain, group, domain))
+            confusions.append(Confusion.of(place, domain, group, domain))
     notes = [f"Accuracy in % of each run's chosen checkpoint. {MEANING}"]
     return Table("runs", title, _LABELS, [_COLUMN], lines, notes, list(runs), confusions)
 

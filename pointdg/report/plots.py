@@ -94,7 +94,10 @@ def table_chart(table: Table) -> Figure | None:
         return None
     across = len(columns) if len(columns) <= 4 else 3 if len(columns) % 3 == 0 else 4
     figure, axes = panels(math.ceil(len(columns) / across), across, 2.6, 1.1 + 0.26 * len(table.lines), sharey=True)
-    names = [_label(", ".join(filter(None, line.labels)))[:70] for line in table.lines]
+    names = [
+        _label(", ".join(text for text in line.labels if text not in ("", "generalization")))[:70]
+        for line in table.lines
+    ]
     figure.set_figwidth(figure.get_figwidth() + 1 + 0.065 * max(map(len, names)))
     looks = {"overall": ("o", "C0", -0.15), "class mean": ("s", "C1", 0.15), PUBLISHED: ("x", "0.3", 0)}
     handles = {}

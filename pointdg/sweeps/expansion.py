@@ -54,9 +54,8 @@ def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -
             print(f"{experiment.name} has no row with {given[key]}, so these runs will be listed outside its table.")
         rows = matching or rows
 
-    # A setting of one method goes to the rows that have it. If none has, composing names the mistake.
+    # A setting of one method goes to the rows that have it.
     partial = [key for key, text in given.items() if text.startswith(_OF_SOME_ROWS)]
-    partial = [key for key in partial if any(setting(row, key) is not _ABSENT for row in rows)]
     return [
         (
             row,
@@ -65,6 +64,15 @@ def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -
         )
         for row in rows
     ]
+
+
+def require_used(given: Overrides, requests: Sequence[Request]) -> None:
+    """A setting that no row of any table has is a mistake."""
+    for key, text in given.items():
+        if requests and text.startswith(_OF_SOME_ROWS) and all(_lookup(r.config, key) is _ABSENT for r in requests):
+            group = key.partition(".")[0]
+            known = {f"{group}.{name}" for request in requests for name in request.config[group]}
+            require_choice("setting", key, sorted(known))
 
 
 def table_requests(

@@ -103,7 +103,9 @@ class Placer:
         supervised = {run.id for row, runs in paired if row.supervised for run in runs}
         others = [run for row, runs in paired if not row.supervised for run in runs]
         domains = {domain for runs in rows for run in runs for domain in run.domains}
-        own = [(source,) for source in experiment.sources_among(domains | self._own_sources(experiment, changes))]
+        own: list[tuple[str, ...]] = [
+            (source,) for source in experiment.sources_among(domains | self._own_sources(experiment, changes))
+        ]
         extra = {
             run.sources
             for run in others

@@ -10,7 +10,7 @@ from pointdg.experiment.plan import DEFAULT_OUTPUTS
 from pointdg.report.formats import print_tables
 from pointdg.report.summary import print_table
 from pointdg.sweeps.composer import Composer
-from pointdg.sweeps.expansion import NoSuchRow, Request, plain_request, table_requests
+from pointdg.sweeps.expansion import NoSuchRow, Request, plain_request, require_used, table_requests
 from pointdg.sweeps.experiments import Experiment, experiment_names, load_experiment
 from pointdg.sweeps.jobs import Job, plan_jobs
 from pointdg.sweeps.launch import launcher_kind, run_by_launcher, run_in_turn
@@ -80,6 +80,7 @@ def _requests(
                 empty.append(str(error))
     if not (requests or counted):
         raise UserError("\n".join(dict.fromkeys(empty)) or "These overrides leave no job to run.")
+    require_used(points[0], requests)
     for reason in dict.fromkeys(empty):
         print(f"Left out: {reason}")
     return requests, counted

@@ -146,7 +146,9 @@ def _figure(experiment: Experiment, run: FinishedRun, domain: str, measure: str)
 
 def paper_columns(experiment: Experiment) -> list[Column]:
     """The columns that a row's published figures stand in."""
-    targets = {(name,): [other for other in experiment.targets if other != name] for name in experiment.sources}
+    targets: dict[Sources, list[str]] = {
+        (name,): [other for other in experiment.targets if other != name] for name in experiment.sources
+    }
     return [*_columns(experiment, targets)]
 
 
@@ -164,7 +166,7 @@ def _published(experiment: Experiment, row: Row, columns: Sequence[Column]) -> d
 
 def _notes(placement: Placement, official: bool, unverified: bool) -> Iterator[str]:
     experiment, runs = placement.experiment, placement.runs
-    rule = runs[0].protocol["selection"]
+    rule: str = runs[0].protocol["selection"]
     rules = {
         "the mean of the last five epochs" if _last_five(experiment, run) else _CHOSEN.get(rule, rule) for run in runs
     }

@@ -21,14 +21,14 @@ SLURM = {
 last=$(sed -n 's/^#SBATCH --array=0-\\([0-9]*\\).*/\\1/p' "$1")
 cp "$1" "$(dirname "$0")/submitted"
 for task in $(seq 0 "$last"); do
-  SLURM_JOB_ID=$((7 + task)) SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$task SLURM_NTASKS=1 SLURM_JOB_NUM_NODES=1 \\
-    SLURM_NODEID=0 SLURM_PROCID=0 SLURM_LOCALID=0 bash "$1" >/dev/null 2>&1 &
+  (SLURM_JOB_ID=$((7 + task)) SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$task SLURM_NTASKS=1 SLURM_JOB_NUM_NODES=1 \\
+    SLURM_NODEID=0 SLURM_PROCID=0 SLURM_LOCALID=0 bash "$1"
+  echo "7_$task|COMPLETED" >>"$(dirname "$0")/ended") >/dev/null 2>&1 &
 done
-wait
 echo "Submitted batch job 7"
 """,
     "srun": '#!/bin/bash\nwhile [[ $1 != *python* || $1 == *%* ]]; do shift; done\nexec "$@"\n',
-    "sacct": "#!/bin/bash\necho 'JobID|State'\n",
+    "sacct": '#!/bin/bash\necho "JobID|State"\ncat "$(dirname "$0")/ended" 2>/dev/null || true\n',
 }
 
 

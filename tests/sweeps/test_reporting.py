@@ -97,7 +97,7 @@ def test_a_tuned_method_is_no_tables_row_and_is_not_averaged_with_another(finish
     finish(f"{BOARD} method=sug augment=standard method.alignment_weight=8", 70, seed=1)
     (table,) = tables()
     scored = {
-        each.labels[3]: each.cells["Accuracy", "overall"].values for each in table.lines if "shapenet" in each.labels
+        each.labels[4]: each.cells["Accuracy", "overall"].values for each in table.lines if "shapenet" in each.labels
     }
     assert scored == {"method.alignment_weight=7": (60,), "method.alignment_weight=8": (70,)}
 

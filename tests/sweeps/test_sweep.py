@@ -100,6 +100,14 @@ def test_mistakes_are_named_before_any_work(tiny, tmp_path, override, message):
     assert not (tmp_path / "runs").exists()
 
 
+def test_a_setting_needs_a_row_in_only_one_of_the_tables(tiny, tmp_path):
+    overrides = tiny("experiment=sug_table7,pdg_table3", "seed=0", f"output_dir={tmp_path}")
+    jobs = sweep([*overrides, "method.warmup=0"], dry_run=True)
+    assert [job.config["method"].get("warmup") for job in jobs] == [0] * 3 + [None] * 8
+    with pytest.raises(UserError, match=r"Unknown setting 'method\.warm_up'.*method\.warmup"):
+        sweep([*overrides, "method.warm_up=0"], dry_run=True)
+
+
 QUICK = ("leaderboard", "pdg_table3", "sug_table3", "sug_table4")
 
 
