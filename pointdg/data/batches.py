@@ -79,15 +79,22 @@ def derived_seed(*numbers: int) -> int:
 class _Store:
     """A group's objects: on the device if they fit, else read from the cache batch by batch."""
 
-    def __init__(self, objects: Objects, device: torch.device, resident: bool) -> None:
+    def __init__(self, objects: Objects, device: torch.device, resident: bool, balanced: bool) -> None:
         self.objects = objects
+        self.pools = [np.arange(len(objects))]
+        if balanced:
+            self.pools = [np.flatnonzero(objects.labels == label) for label in np.unique(objects.labels)]
         self.labels = torch.from_numpy(objects.labels).to(device)
         self.points = objects.points().to(device) if resident else None
 
     def epoch(self, random: np.random.Generator, shape: tuple[int, int, int], rank: int) -> Iterator[list[Tensor]]:
-        """One rank's share of (steps, ranks, batch size) objects. None repeats before all have been drawn."""
-        count, size = int(np.prod(shape)), len(self.objects)
-        order = np.concatenate([random.permutation(size) for _ in range(-(-count // size))])
+        """One rank's share of (steps, ranks, batch size) objects. None repeats before its pool is used up."""
+        count = int(np.prod(shape))
+        each = -(-count // len(self.pools))
+        draws = [
+            np.concatenate([random.permutation(pool) for _ in range(-(-each // len(pool)))]) for pool in self.pools
+        ]
+        order = draws[0] if len(draws) == 1 else random.permutation(np.concatenate([draw[:each] for draw in draws]))
         plan = np.ascontiguousarray(order[:count].reshape(shape)[:, rank])
         for rows, index in zip(plan, torch.from_numpy(plan).to(self.labels.device), strict=True):
             points = self.objects[rows].points().to(index.device) if self.points is None else self.points[index]
@@ -107,10 +114,11 @@ class TrainingBatches:
     device: torch.device
     rank: int = 0
     world_size: int = 1
+    balanced: bool = False
 
     def __post_init__(self) -> None:
         resident = sum(len(group) * group.num_points * 12 for group in self.groups) <= _RESIDENT_BYTES
-        self._stores = [_Store(group, self.device, resident) for group in self.groups]
+        self._stores = [_Store(group, self.device, resident, self.balanced) for group in self.groups]
 
     def __len__(self) -> int:
         return self.steps

@@ -6,7 +6,6 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from pointdg.data.batches import UNLABELLED, Batch, EvaluationBatches, Objects, TrainingBatches, make_batch
-from pointdg.errors import require_choice
 from pointdg.transforms.augment import Augment
 
 
@@ -27,12 +26,12 @@ class DomainData(LightningDataModule):
         views: int = 1,
         view_tasks: Callable[[], Tensor | None] = lambda: None,
         epoch_counts: str = "objects",
+        balanced: bool = False,
     ) -> None:
-        require_choice("data.epoch_counts", epoch_counts, ["objects", "clouds"])
         super().__init__()
         self.groups, self.validation = groups, validation
         self.augment, self.views, self.view_tasks = augment, views, view_tasks
-        self.batch_size, self.seed, self.epoch_counts = batch_size, seed, epoch_counts
+        self.batch_size, self.seed, self.epoch_counts, self.balanced = batch_size, seed, epoch_counts, balanced
 
     def _batch(self, points: Tensor, labels: Tensor) -> Batch:
         return make_batch(points, labels, self.augment, self.views, self.view_tasks())
@@ -55,6 +54,7 @@ class DomainData(LightningDataModule):
             device,
             trainer.global_rank,
             trainer.world_size,
+            self.balanced,
         )
 
     def val_dataloader(self) -> EvaluationBatches:

@@ -131,6 +131,7 @@ def fit(
         method.views,
         method.view_tasks,
         config["data"]["epoch_counts"],
+        method.balanced,
     )
     resume = folder / LAST if (folder / LAST).exists() else None
     trainer = build_trainer(config, callbacks, **settings)

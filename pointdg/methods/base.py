@@ -20,12 +20,14 @@ class Method(LightningModule):
 
     A batch has `num_groups` blocks: the whole source, or its sub-domains, or if `adapting` the source and then the
     unlabelled target. With several `views`, the blocks are augmentations of the same objects.
+    If `balanced`, every class is drawn equally often.
     """
 
     uses_subdomains: ClassVar[bool] = False
     uses_target: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     views = 1
+    balanced = False
 
     class_counts: Tensor
 

@@ -10,6 +10,7 @@ from torch.func import functional_call
 from pointdg.data.batches import Batch
 from pointdg.errors import UserError
 from pointdg.methods.base import Method
+from pointdg.transforms.sampling import draw_categories
 
 
 class MetaSets(Method):
@@ -29,9 +30,7 @@ class MetaSets(Method):
         self.register_buffer("task_losses", torch.zeros(count), persistent=False)
 
     def view_tasks(self) -> Tensor:
-        # The Gumbel-max draw, since `multinomial` makes a GPU wait for the host.
-        waits = self.task_chances.new_empty(self.views, len(self.task_chances)).exponential_()
-        return (self.task_chances / waits).argmax(1)
+        return draw_categories(self.task_chances, self.views)
 
     def adapted_loss(self, points: Tensor, labels: Tensor) -> Tensor:
         """The loss after one differentiable gradient step on the same clouds."""

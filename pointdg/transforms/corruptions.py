@@ -34,7 +34,7 @@ def unoccluded(points: Tensor, grid: Tensor, largest_grid: int) -> Tensor:
 
 
 class Corruption(nn.Module):
-    """A family of numbered tasks. Task 0 leaves a cloud alone, and no task moves it to another frame."""
+    """A family of numbered tasks. Task 0 keeps the whole cloud, and no task moves it to another frame."""
 
     num_tasks: int
 

@@ -11,6 +11,11 @@ def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
     return like.new_empty(len(like), *shape).uniform_(low, high)
 
 
+def draw_categories(chances: Tensor, count: int) -> Tensor:
+    """`count` independent draws. `multinomial` would make a GPU wait for the host."""
+    return (chances / chances.new_empty(count, len(chances)).exponential_()).argmax(1)
+
+
 def random_directions(like: Tensor) -> Tensor:
     return torch.nn.functional.normalize(like.new_empty(len(like), 3).normal_(), dim=1)
 

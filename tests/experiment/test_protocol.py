@@ -12,6 +12,7 @@ import torch
 import pointdg
 from pointdg.checkpoint import Checkpoint
 from pointdg.data import batches
+from pointdg.data.clouds import Clouds
 from pointdg.errors import UserError
 from pointdg.runs import read_metrics
 
@@ -157,3 +158,13 @@ def test_a_loss_that_is_not_finite_stops_the_run(run, tmp_path):
     with pytest.raises(UserError, match="finite"):
         run("optimizer.lr=1e30", output_dir=tmp_path / "run")
     assert not Path(tmp_path / "run/results.json").exists()
+
+
+@pytest.mark.parametrize(("balanced", "counts"), [(False, [30, 6]), (True, [18, 18])])
+def test_an_epoch_draws_each_object_once_or_each_class_equally(balanced, counts):
+    points = np.broadcast_to(np.arange(36, dtype=np.float32)[:, None, None], (36, 1, 3))
+    objects = batches.Objects.of([Clouds(points, np.repeat([0, 1], [30, 6]), ("a", "b"), (), "")], ["a", "b"])
+    epoch = batches.TrainingBatches([objects], lambda *pair: pair, 4, 9, 0, lambda: 0, "cpu", balanced=balanced)
+    drawn, labels = (torch.cat(column) for column in zip(*epoch, strict=True))
+    assert labels.bincount().tolist() == counts
+    assert len(drawn.unique()) == counts[0] + 6 and torch.equal(drawn[:, 0, 0] >= 30, labels == 1)

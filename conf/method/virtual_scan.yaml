@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /augment: virtual_scan
+
+method:
+  _target_: pointdg.methods.virtual_scan.VirtualScanTraining
+  balanced: true
+  label_smoothing: 0.2

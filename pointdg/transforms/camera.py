@@ -1,0 +1,61 @@
+"""Depth images (B, R, R) of clouds in the unit ball. A pixel that sees nothing is infinitely deep."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pointdg import ops
+from pointdg.transforms.pose import rotation
+
+
+class Camera(NamedTuple):
+    """Pinhole cameras that look at the origin. The unit ball just fills the image, which spans -1 to 1."""
+
+    axes: Tensor  # (B, 3, 3), with the columns right, ahead and up
+    distance: Tensor  # (B, 1)
+
+    @classmethod
+    def at(cls, azimuth: Tensor, elevation: Tensor, distance: Tensor) -> "Camera":
+        return cls(rotation(azimuth, 2) @ rotation(elevation, 0), distance[:, None])
+
+    @property
+    def focal_length(self) -> Tensor:
+        return (self.distance.square() - 1).sqrt()
+
+    def render(self, points: Tensor, resolution: int) -> Tensor:
+        right, ahead, up = (self.axes.mT @ points.mT).unbind(1)
+        depth = ahead + self.distance
+        zoom = self.focal_length / depth * (resolution / 2)
+        column, row = ((side * zoom + resolution / 2).clamp(0, resolution - 1).long() for side in (right, up))
+        return ops.z_buffer(row * resolution + column, depth, resolution**2).unflatten(1, (resolution, resolution))
+
+    def unproject(self, across: Tensor, upward: Tensor, depth: Tensor) -> Tensor:
+        """(B, n, 3): the points at image coordinates and depths (B, n)."""
+        spread = depth / self.focal_length
+        return torch.stack([across * spread, depth - self.distance, upward * spread], -1) @ self.axes.mT
+
+
+def pixel_centres(images: Tensor) -> Tensor:
+    """(R): along either axis."""
+    resolution = images.shape[-1]
+    return (torch.arange(resolution, device=images.device) + 0.5) * 2 / resolution - 1
+
+
+def window_max(images: Tensor) -> Tensor:
+    """Over 3 x 3 pixels. The images go in as channels, which PyTorch pools several times faster."""
+    stacked = images[None].contiguous(memory_format=torch.channels_last)
+    return F.max_pool2d(stacked, 3, 1, 1)[0].contiguous()
+
+
+def close_gaps(depth: Tensor) -> Tensor:
+    """Morphological closing: fills the gaps between a surface's points, and keeps its outline and slope."""
+    return window_max(-window_max(-depth))
+
+
+def window_sum(images: Tensor) -> Tensor:
+    """Over 3 x 3 pixels."""
+    padded = F.pad(images, (1, 1, 1, 1))
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    return rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
