@@ -1,4 +1,5 @@
-# The protocol of SUG's tables: every row trains as SUG does (the paper's section 4.1).
+# The protocol of SUG's tables (the paper's section 4.1).
+protocol: Every row has SUG's recipe and augmentation. Clouds are turned z-up, but for PointNet they stay as stored.
 sources: [modelnet]
 targets: [modelnet, shapenet, scannet]
 columns: [average]

@@ -49,6 +49,7 @@ class Experiment:
     seeds: list[int] = field(default_factory=lambda: [0, 1, 2])
     reported: str = "selected"
     notes: list[str] = field(default_factory=list)
+    protocol: str = ""
     published_note: str = ""
 
     @property

@@ -21,15 +21,15 @@ Changes = dict[str, Any]
 _WHAT_A_METHOD_IS = ("method.", "model.", "augment.")
 
 
-@dataclass
+@dataclass(eq=False)
 class Placement:
-    """`rows` has the runs of each of the experiment's rows. `asked` is whether its sweep asked for any."""
+    """`rows` has the runs of each of the experiment's rows. `asked` has the ids of those that its sweep asked for."""
 
     experiment: Experiment
     changes: Changes
     sources: list[tuple[str, ...]]
     rows: list[list[FinishedRun]]
-    asked: bool
+    asked: set[str]
 
     @property
     def runs(self) -> list[FinishedRun]:
@@ -52,16 +52,23 @@ class Placer:
         for run in runs:
             self._alike[frozenset(run.protocol.items()), run.target is not None].append(run)
 
-    def place(self, experiments: Sequence[Experiment], keep_all: bool = False) -> list[Placement]:
-        """Tables share runs, so one that nobody asked for is kept only if it is whole or shows something new."""
+    def place(self, experiments: Sequence[Experiment], each_shown: bool = False) -> list[Placement]:
+        """Tables share runs, so a table is kept only if it adds something.
+
+        With `each_shown` the user named the experiments: each gets a table, and other sweeps' runs add none.
+        """
         found = [placement for experiment in experiments for placement in self._placements(experiment)]
-        kept, shown = set(), set[str]()
-        for each in sorted(found, key=lambda each: (not each.asked, -len(each.runs), len(each.changes))):
-            ids = {run.id for run in each.runs}
-            if keep_all or each.asked or each.complete or not ids <= shown:
-                kept.add(id(each))
-                shown |= ids
-        return [placement for placement in found if id(placement) in kept]
+        kept: list[Placement] = []
+        for each in sorted(found, key=lambda each: (-len(each.asked), len(each.changes), -len(each.runs))):
+            siblings = [other for other in kept if other.experiment is each.experiment]
+            if each.asked - {run.id for other in siblings for run in other.runs}:
+                kept.append(each)
+        for each in sorted(found, key=lambda each: (-len(each.runs), len(each.changes))):
+            first = all(other.experiment is not each.experiment for other in kept)
+            own = {run.id for run in each.runs if not (each_shown and run.choices.get("experiment"))}
+            if own - {run.id for other in kept for run in other.runs} or (first and (each_shown or each.complete)):
+                kept.append(each)
+        return [placement for placement in found if placement in kept]
 
     def _asked(self, experiment: Experiment, run: FinishedRun) -> bool:
         return experiment.name in (run.choices.get("experiment"), *self.asked_by.get(run.id, ()))
@@ -115,7 +122,7 @@ class Placer:
         sources = [source for source in own if source in started or self._own_sources(experiment, changes)]
         sources += sorted(extra - {*own})
         rows = [[run for run in runs if sources and (row.supervised or run.sources in sources)] for row, runs in paired]
-        asked = any(self._asked(experiment, run) for runs in rows for run in runs)
+        asked = {run.id for runs in rows for run in runs if self._asked(experiment, run)}
         return Placement(experiment, changes, sources, rows, asked)
 
     @staticmethod

@@ -176,6 +176,8 @@ def _notes(placement: Placement, official: bool, unverified: bool) -> Iterator[s
         yield "The oracle is the overall accuracy of the epoch that is best on that target: a bound, not a result."
     if any(row.adaptation for row in experiment.own_rows):
         yield "Adaptation trains on the target's unlabelled training split, with one model for each target."
+    if experiment.protocol:
+        yield experiment.protocol
     yield f"Data: {runs[0].data_name}{', the official release' if official else ''}."
     changes = {key: value for key, value in placement.changes.items() if key != "benchmark"}
     if changed := [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in changes.items()]:

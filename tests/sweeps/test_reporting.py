@@ -110,6 +110,15 @@ def test_an_override_that_is_one_rows_default_keeps_the_table_whole(finish, tabl
     assert table.name == "sug_table2" and len(table.runs) == 2
 
 
+def test_another_tables_row_does_not_repeat_a_table(finish, tables):
+    """A batch of 32 is DGCNN's default, so these runs also agree with Table 2 at data.batch_size=32."""
+    finish("method=sug backbone=dgcnn track_targets=true", experiment="sug_table2")
+    finish(SUG, experiment="sug_table2")
+    finish(f"{SUG} data.batch_size=32", experiment="sug_table10")
+    assert [(table.name, len(table.runs)) for table in tables()] == [("sug_table2", 2), ("sug_table10", 2)]
+    assert len(tables("sug_table2")) == 1
+
+
 def test_a_sweeps_own_runs_may_change_its_fixed_settings(finish, tables):
     finish(f"{SUG} data.align=true augment=none method.warmup=0.5", experiment="sug_table7")
     (table,) = tables()
