@@ -5,6 +5,7 @@ import torch
 from benchmarks.cases import Case
 from benchmarks.step import median_seconds
 from pointdg import ops
+from pointdg.ops import primitives
 
 _LAYERS = {
     "pointnet": ([(3, 64), (64, 64), (64, 64), (64, 128)], 128),
@@ -18,10 +19,9 @@ _PARTS, _PROJECTION = 8 * (2 * 1024 * 384 + _HEAD), 8 * 2 * 1024 * 4096
 def best_rate(device: torch.device, bfloat16: bool) -> float:
     """Multiply-adds a second, in a large dense product."""
     dtype = torch.bfloat16 if bfloat16 else torch.float32
-    x, weight = (torch.randn(rows, 1024, 1, 1, device=device, dtype=dtype) for rows in (8192, 1024))
-    image = x.permute(2, 3, 0, 1).permute(0, 3, 1, 2)
+    x, weight = (torch.randn(rows, 512, device=device, dtype=dtype) for rows in (32768, 512))
     ops.reuse_freed_memory()
-    return 8192 * 1024 * 1024 / median_seconds(lambda: torch.nn.functional.conv2d(image, weight), device)
+    return 32768 * 512 * 512 / median_seconds(lambda: primitives.product(x, weight, None, dtype), device)
 
 
 def multiply_adds(case: Case) -> int | None:

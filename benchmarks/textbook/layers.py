@@ -19,9 +19,7 @@ def gather(x: Tensor, index: Tensor) -> Tensor:
 
 def nearest(queries: Tensor, points: Tensor, k: int) -> Tensor:
     queries, points = queries.detach(), points.detach()
-    distances = (
-        queries.square().sum(-1)[..., None] - 2 * queries @ points.mT + points.square().sum(-1)[:, None]
-    )
+    distances = queries.square().sum(-1)[..., None] - 2 * queries @ points.mT + points.square().sum(-1)[:, None]
     return distances.topk(min(k, points.shape[1]), largest=False).indices
 
 

@@ -25,7 +25,7 @@ class Encoding(NamedTuple):
     def tap(self, layer: int) -> Tensor:
         """(B, width): stage `layer`, counted from 1, max-pooled. One past the last stage is the pooling."""
         features = self.pooled if layer == len(self.levels) + 1 else self.levels[layer - 1].features
-        return features.max(1).values
+        return ops.row_max(features)
 
 
 class Backbone(nn.Module):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pointdg import ops
@@ -58,7 +57,7 @@ class GroupStage(nn.Module):
         x = tape.norm(ops.gather_rows(u, graph).add_(v[:, :, None]).flatten(0, 2), self.norm).relu_()
         for number, block in enumerate(self.on_edges, 1):
             x = block(tape, x, activate=number < len(self.on_edges))
-        x = _group_max(x, graph.shape[-1]).relu()
+        x = ops.row_max(x.unflatten(0, (-1, graph.shape[-1]))).relu()
         for block in self.on_points:
             x = block(tape, x)
         return x.view_as(v)
@@ -72,12 +71,6 @@ def _deviation(x: Tensor, centres: Tensor, graph: Tensor) -> Tensor:
     squares = ops.gather_rows(x.square().sum(-1, keepdim=True), graph).sum((1, 2, 3))
     squares = squares + (own * (k * own - 2 * sums)).sum((1, 2))
     return ((squares - total.square() / count) / (count - 1)).clamp(min=EPSILON**4).sqrt()[:, None, None]
-
-
-def _group_max(x: Tensor, k: int) -> Tensor:
-    """The max over each k rows. Pooling a channels-last image is vectorised, and `Tensor.max` is not."""
-    image = x.view(-1, k, 1, x.shape[-1]).permute(0, 3, 1, 2)
-    return F.max_pool2d(image, (k, 1)).flatten(1)
 
 
 class PointMLP(Backbone):

@@ -31,9 +31,7 @@ class TNet(nn.Module):
 
 
 class PointNet(Backbone):
-    def __init__(
-        self, widths: Sequence[int] = (64, 64, 64, 128), width: int = 1024, t_nets: bool = False
-    ) -> None:
+    def __init__(self, widths: Sequence[int] = (64, 64, 64, 128), width: int = 1024, t_nets: bool = False) -> None:
         stages = []
         for index, (inputs, outputs) in enumerate(zip([3, *widths], widths, strict=False)):
             alignment = [TNet(inputs)] if t_nets and index in (0, 2) else []

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 
+_M_MXFAST = 1
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_MAX = -4
 
@@ -14,5 +15,6 @@ def reuse_freed_memory() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MXFAST, 0)  # Small freed blocks merge with their neighbours, so the heap fragments less.
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, -1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pointdg.ops.dispatch import widened
 from pointdg.ops.pooling import edge_max, neighbour_sum, product_max
-from pointdg.ops.products import cross, linear, moments
+from pointdg.ops.products import edge_moments, linear, moments
 
 # The mean and covariance of a layer's input, and the number of rows behind them.
 Statistics = tuple[Tensor, Tensor, int]
@@ -41,22 +41,10 @@ def point_statistics(x: Tensor) -> Statistics:
 
 def edge_statistics(x: Tensor, graph: Tensor) -> Statistics:
     """The statistics of [x_j, x_i] over all edges of the graph, from sums over points."""
-    edges = graph.numel()
-    own_mean, own_covariance = moments(x)
-    # Covariances don't depend on this shift. It only keeps their terms from cancelling.
-    shift = own_mean.detach()
-    centred = x - shift
     targets = graph.flatten(1)
-    degree = torch.zeros_like(x[..., 0]).scatter_add_(1, targets, x.new_ones(1).expand_as(targets))
-    sums = neighbour_sum(centred, graph).flatten(0, 1)
-    neighbour_mean = sums.sum(0) / edges
-
-    rooted_mean, rooted_covariance = moments(centred * degree.sqrt()[..., None])
-    neighbour_square = torch.addr(rooted_covariance, rooted_mean, rooted_mean) / graph.shape[-1]
-    neighbour_covariance = neighbour_square - neighbour_mean[:, None] * neighbour_mean
-    between = cross(sums, centred.flatten(0, 1)) / edges - neighbour_mean[:, None] * (own_mean - shift)
-    covariance = torch.cat([torch.cat([neighbour_covariance, between], 1), torch.cat([between.T, own_covariance], 1)])
-    return torch.cat([neighbour_mean + shift, own_mean]), covariance, edges
+    degrees = x.new_zeros(x.shape[:2]).scatter_add_(1, targets, x.new_ones(1).expand_as(targets))
+    sums = neighbour_sum(x, graph)
+    return *edge_moments(x.flatten(0, 1), sums.flatten(0, 1), degrees.flatten(), graph.shape[2]), graph.numel()
 
 
 def linear_norm(x: Tensor, weight: Tensor, norm: nn.BatchNorm1d) -> Tensor:
@@ -75,7 +63,5 @@ def edge_conv(x: Tensor, graph: Tensor, weight: Tensor, norm: nn.BatchNorm1d, sl
     x = widened(x)
     on_difference, on_own = weight.chunk(2, 1)
     weight = torch.cat([on_difference, on_own - on_difference], 1)
-    with torch.autocast(x.device.type, enabled=False):
-        statistics = edge_statistics(x, graph) if norm.training else None
-    weight, bias = fold_norm(weight, norm, statistics)
+    weight, bias = fold_norm(weight, norm, edge_statistics(x, graph) if norm.training else None)
     return edge_max(linear(x, torch.cat(weight.chunk(2, 1)), F.pad(bias, (len(bias), 0))), graph, slope)

@@ -57,6 +57,13 @@ class _ProductMax(torch.autograd.Function):
         return *primitives.product_max_backward(grad, *ctx.saved_tensors), None, None
 
 
+def row_max(x: Tensor) -> Tensor:
+    """(B, C): the max of x (B, N, C). Pooling a channels-last image is vectorised, and `Tensor.max` is not."""
+    if not x.is_cpu:
+        return x.max(1).values
+    return torch.nn.functional.max_pool2d(x[:, :, None].permute(0, 3, 1, 2), (x.shape[1], 1)).flatten(1)
+
+
 def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
     """(B, Q, C): the sum of x (B, N, C) over each row of graph (B, Q, k)."""
     return _NeighbourSum.apply(widened(x), graph)

@@ -34,10 +34,16 @@ def cross_product(a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 @primitive
-def scatter_matrix(x: Tensor, centre: Tensor) -> Tensor:
-    """The sum of outer products of the rows of x (P, C) less centre (C)."""
+def scatter_matrix(x: Tensor, centre: Tensor, weights: Tensor | None) -> Tensor:
+    """The sum of outer products of the rows of x (P, C) less centre (C), each times its weight (P) if given."""
     centred = x - centre
-    return centred.T @ centred
+    return centred.T @ (centred if weights is None else centred * weights[:, None])
+
+
+@primitive
+def cross_scatter(a: Tensor, a_centre: Tensor, b: Tensor, b_centre: Tensor) -> Tensor:
+    """The sum of outer products of the rows of a (P, I) and b (P, J), each less its centre."""
+    return (a - a_centre).T @ (b - b_centre)
 
 
 @primitive

@@ -33,7 +33,9 @@ def test_dense_products(sizes):
     x, weight = torch.randn(batch * points, channels), torch.randn(37, channels)
     out = agree(primitives.product, x, weight, torch.randn(37), FLOAT) / 10
     agree(primitives.cross_product, x, out, FLOAT)
-    agree(primitives.scatter_matrix, x + 100, x.mean(0) + 100)
+    for weights in (None, torch.rand(len(x))):
+        agree(primitives.scatter_matrix, x + 100, x.mean(0) + 100, weights)
+    agree(primitives.cross_scatter, x + 100, x.mean(0) + 100, out, out.mean(0))
 
 
 @pytest.mark.parametrize("repeats", [1, 9])

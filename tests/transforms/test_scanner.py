@@ -9,6 +9,7 @@ from pointdg.specs import build
 from pointdg.transforms.camera import Camera, close_gaps
 
 IDEAL = {"truncation": 0, "occluder": 0, "grazing_chance": 0, "ripple": 0, "noise": 0, "roughness": 0}
+IDEAL["resolution"] = 14  # A sphere has more surface than any furniture.
 
 
 def scanner(**changes):

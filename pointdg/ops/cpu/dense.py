@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
 from pointdg.ops.cpu.tiles import TILE_ROWS, multiply_tile, panel_count, scratch
-from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, store
+from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, splat, store
 
 _CHUNK_ROWS = 128
 _FEW_ROWS = 64
@@ -28,11 +28,12 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) 
 
 
 @inlined
-def _pack(x: np.ndarray, start: int, rows: int, centre: np.ndarray, panels: np.ndarray) -> None:
+def _pack(x: np.ndarray, start: int, rows: int, centre: np.ndarray, scales: np.ndarray, panels: np.ndarray) -> None:
     for row in range(rows):
+        scale = splat(scales[start + row] if len(scales) else 1)
         for column in range(0, x.shape[1], WIDTH):
             values = load(x, (start + row, column)) - load(centre, (column,))
-            store(panels, (column // WIDTH * _CHUNK_ROWS + row, 0), values)
+            store(panels, (column // WIDTH * _CHUNK_ROWS + row, 0), values * scale)
 
 
 @kernel
@@ -42,7 +43,9 @@ def _cross(
     end: int,
     a: np.ndarray,
     b: np.ndarray,
-    centre: np.ndarray,
+    a_centre: np.ndarray,
+    b_centre: np.ndarray,
+    scales: np.ndarray,
     symmetric: bool,
     totals: np.ndarray,
 ) -> None:
@@ -52,9 +55,9 @@ def _cross(
     for chunk in range(first, end):
         start = chunk * _CHUNK_ROWS
         rows = min(_CHUNK_ROWS, len(a) - start)
-        _pack(a, start, rows, centre, packed_a)
+        _pack(a, start, rows, a_centre, scales, packed_a)
         if not symmetric:
-            _pack(b, start, rows, centre, packed_b)
+            _pack(b, start, rows, b_centre, scales, packed_b)
         for j in range(b_panels):
             right = packed_b[j * _CHUNK_ROWS :]
             for i in range(j + 1 if symmetric else a_panels):
@@ -67,10 +70,10 @@ def _cross(
                             store(totals, at, load_whole(totals, at) + tile[offset])
 
 
-def _summed_cross(a: Tensor, b: Tensor, centre: Tensor, symmetric: bool) -> Tensor:
+def _summed_cross(a: Tensor, b: Tensor, a_centre: Tensor, b_centre: Tensor, scales: Tensor, symmetric: bool) -> Tensor:
     chunks = -(-len(a) // _CHUNK_ROWS)
     totals = a.new_zeros(worker_count(chunks), panel_count(a.shape[1]), panel_count(b.shape[1]), WIDTH, WIDTH)
-    _cross(chunks, a, b, centre, symmetric, totals)
+    _cross(chunks, a, b, a_centre, b_centre, scales, symmetric, totals)
     return totals.sum(0).transpose(1, 2).flatten(2).flatten(0, 1)[: a.shape[1], : b.shape[1]]
 
 
@@ -81,9 +84,14 @@ def cross_product(a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
         return product(a.T, b.T, None, dtype)
     if b.shape[1] < min(a.shape[1], WIDTH):  # Only the first operand may be narrow at no cost.
         return cross_product(b, a, dtype).T
-    return _summed_cross(a, b, a.new_zeros(max(a.shape[1], b.shape[1])), symmetric=False)
+    return cross_scatter(a, a.new_zeros(a.shape[1]), b, b.new_zeros(b.shape[1]))
 
 
-def scatter_matrix(x: Tensor, centre: Tensor) -> Tensor:
-    upper = _summed_cross(x, x, centre, symmetric=True).triu()
+def cross_scatter(a: Tensor, a_centre: Tensor, b: Tensor, b_centre: Tensor) -> Tensor:
+    return _summed_cross(a, b, a_centre, b_centre, a.new_empty(0), symmetric=False)
+
+
+def scatter_matrix(x: Tensor, centre: Tensor, weights: Tensor | None) -> Tensor:
+    scales = x.new_empty(0) if weights is None else weights.sqrt()
+    upper = _summed_cross(x, x, centre, centre, scales, symmetric=True).triu()
     return upper + upper.triu(1).T

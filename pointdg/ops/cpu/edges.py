@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import kernel
-from pointdg.ops.cpu.vectors import WIDTH, load, splat, store, where
+from pointdg.ops.cpu.tiles import panel_count, scratch
+from pointdg.ops.cpu.vectors import WIDTH, load, load_whole, splat, store, where
 
 
 def _checked(graph: Tensor, num_clouds: int, num_points: int) -> Tensor:
@@ -65,12 +66,17 @@ def _edge_max(
     out: np.ndarray,
     slots: np.ndarray,
 ) -> None:
+    num_points, channels = out.shape[1:]
+    u = scratch(num_points, np.float32)  # One panel at a time stays in the cache.
     for task in range(first, end):
-        cloud, point = divmod(task, graph.shape[1])
-        for channel in range(0, out.shape[2], WIDTH):
-            best, winner = load(uv, (cloud, graph[cloud, point, 0], 0, channel)), splat(0)
+        cloud, panel = divmod(task, -(-channels // WIDTH))
+        channel = panel * WIDTH
+        for point in range(num_points):
+            store(u, (point, 0), load(uv, (cloud, point, 0, channel)))
+        for point in range(num_points):
+            best, winner = load_whole(u, (graph[cloud, point, 0], 0)), splat(0)
             for slot in range(1, graph.shape[2]):
-                value = load(uv, (cloud, graph[cloud, point, slot], 0, channel))
+                value = load_whole(u, (graph[cloud, point, slot], 0))
                 winner = where(value > best, splat(slot), winner)
                 best = where(value > best, value, best)
             best = best + load(uv, (cloud, point, 1, channel))
@@ -82,7 +88,7 @@ def edge_max(uv: Tensor, graph: Tensor, slope: float) -> tuple[Tensor, Tensor]:
     out = uv.new_empty(*uv.shape[:2], uv.shape[2] // 2)
     slots = torch.empty_like(out, dtype=torch.int16)
     graph = _checked(graph.expand(*uv.shape[:2], -1), *uv.shape[:2])
-    _edge_max(uv.shape[0] * uv.shape[1], uv.unflatten(2, (2, -1)), graph, float(slope), out, slots)
+    _edge_max(len(uv) * panel_count(out.shape[2]), uv.unflatten(2, (2, -1)), graph, float(slope), out, slots)
     return out, slots
 
 
@@ -99,7 +105,7 @@ def _edge_max_backward(
     grad_uv: np.ndarray,
 ) -> None:
     num_points, channels = grad.shape[1:]
-    grad_u = np.empty((num_points, WIDTH), np.float32)  # One panel at a time stays in the cache.
+    grad_u = scratch(num_points, np.float32)
     for cloud in range(first, end):
         for channel in range(0, channels, WIDTH):
             grad_u.fill(0)
