@@ -2,6 +2,7 @@
 protocol: Every row has SUG's recipe and augmentation. Clouds are turned z-up, but for PointNet they stay as stored.
 sources: [modelnet]
 targets: [modelnet, shapenet, scannet]
+short: {modelnet: M, shapenet: S, scannet: "S*"}
 columns: [average]
 settings: {benchmark: pointda, method: sug, backbone: pointnet, augment: turn, selection: source_val, track_targets: true}
 when:

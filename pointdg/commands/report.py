@@ -33,5 +33,6 @@ def run(arguments: Namespace) -> None:
     report = Report(folder, Composer(arguments.config_dir), names, arguments.official)
     if not report.tables:
         raise UserError(f"{arguments.folder} holds no finished run{f' of {names[0]}' if names else ''}.")
+    out = report.write(Path(arguments.out).expanduser() if arguments.out else None)
     print_tables(report.tables)
-    print(f"\nThe report is in {report.write(Path(arguments.out).expanduser() if arguments.out else None)}")
+    print(f"\nThe report is in {out}")

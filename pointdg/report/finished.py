@@ -13,6 +13,9 @@ from pointdg.runs import RESULTS, Results, read_results
 
 Protocol = dict[str, Any]
 
+# In a run's folder: an empty file for each experiment that used the run, and may not have started it.
+USED_BY = ".experiments"
+
 _NEEDED = {"id", "setting", "classes", "accuracy", "unscored", "tracked", "data", "config"}
 _NOT_PROTOCOL = {
     *("seed", "target", "data.sources"),
@@ -48,6 +51,11 @@ class FinishedRun:
     @property
     def choices(self) -> dict[str, str]:
         return self.results["config"]["choices"]
+
+    @functools.cached_property
+    def experiments(self) -> set[str]:
+        started = [self.choices["experiment"]] if "experiment" in self.choices else []
+        return {*started, *(path.name for path in (self.folder / USED_BY).glob("*"))}
 
     @property
     def seed(self) -> int:

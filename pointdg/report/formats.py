@@ -64,7 +64,7 @@ def latex(tables: Iterable[Table]) -> str:
             "",
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{text(f'{table.title}. ' + ' '.join(table.notes))}}}",
+            rf"\caption{{{text(table.title)}}}\smallskip",
         ]
         lines += [r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{('l' * grid.text_columns).ljust(len(grid.header), 'r')}}}"]
@@ -75,7 +75,8 @@ def latex(tables: Iterable[Table]) -> str:
         lines += [row(grid.header), r"\midrule"]
         for index, block in enumerate(grid.blocks):
             lines += [*([r"\addlinespace"] if index and len(grid.rows) > len(grid.blocks) else []), *map(row, block)]
-        lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table*}"]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
+        lines += [rf"\par\smallskip{{\footnotesize\raggedright {text(' '.join(table.notes))}\par}}", r"\end{table*}"]
     return "\n".join(lines) + "\n"
 
 

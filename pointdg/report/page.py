@@ -29,7 +29,8 @@ table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabula
 .results { border-block: 2px solid }
 .results th, .results td { padding: .2rem .6rem; text-align: right }
 .results td { white-space: nowrap }
-.results .text { text-align: left; white-space: normal }
+.results .text { text-align: left }
+.results td:has(.long) { white-space: normal; min-width: 22rem }
 .results .group { text-align: center; border-bottom: 1px solid #dde1e6 }
 .results thead { border-bottom: 1px solid; vertical-align: bottom }
 .results tbody + tbody { border-top: 1px solid #dde1e6 }
@@ -80,10 +81,13 @@ def _image(png: bytes, description: str) -> str:
 def _table(table: Table) -> Iterator[str]:
     grid = table.grid()
 
+    def wrapped(cell: str) -> str:
+        return f'<span class="long">{_text(cell)}</span>' if len(cell) > 50 else _text(cell)
+
     def row(cells: Sequence[str], tag: str) -> str:
         aside = tag == "td" and cells[grid.text_columns - 1] in (ORACLE, PUBLISHED, PUBLISHED_ORACLE)
         kinds = [' class="text"'] * grid.text_columns + [""] * len(cells)
-        inner = "".join(f"<{tag}{kind}>{_text(cell)}" for kind, cell in zip(kinds, cells, strict=False))
+        inner = "".join(f"<{tag}{kind}>{wrapped(cell)}" for kind, cell in zip(kinds, cells, strict=False))
         return ('<tr class="aside">' if aside else "<tr>") + inner
 
     yield '<div class="scroll"><table class="results"><thead>'

@@ -46,6 +46,7 @@ class Experiment:
     free: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=lambda: ["modelnet"])
     targets: list[str] = field(default_factory=list)
+    short: dict[str, str] = field(default_factory=dict)
     seeds: list[int] = field(default_factory=lambda: [0, 1, 2])
     reported: str = "selected"
     notes: list[str] = field(default_factory=list)

@@ -5,7 +5,7 @@ table only if one set of changes explains them all, and their data agree.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,12 +41,8 @@ class Placement:
 
 
 class Placer:
-    """`asked_by` names, by run id, experiments that asked for a run besides the one that trained it."""
-
-    def __init__(
-        self, runs: Sequence[FinishedRun], compose: Composer, asked_by: Mapping[str, Collection[str]] | None = None
-    ) -> None:
-        self.compose, self.asked_by = compose, asked_by or {}
+    def __init__(self, runs: Sequence[FinishedRun], compose: Composer) -> None:
+        self.compose = compose
         self._references: dict[str, Config | None] = {}
         self._alike: dict[tuple[frozenset[Any], bool], list[FinishedRun]] = defaultdict(list)
         for run in runs:
@@ -65,18 +61,15 @@ class Placer:
                 kept.append(each)
         for each in sorted(found, key=lambda each: (-len(each.runs), len(each.changes))):
             first = all(other.experiment is not each.experiment for other in kept)
-            own = {run.id for run in each.runs if not (each_shown and run.choices.get("experiment"))}
+            own = {run.id for run in each.runs if not (each_shown and run.experiments)}
             if own - {run.id for other in kept for run in other.runs} or (first and (each_shown or each.complete)):
                 kept.append(each)
         return [placement for placement in found if placement in kept]
 
-    def _asked(self, experiment: Experiment, run: FinishedRun) -> bool:
-        return experiment.name in (run.choices.get("experiment"), *self.asked_by.get(run.id, ()))
-
     def _placements(self, experiment: Experiment) -> list[Placement]:
         candidates: list[Changes] = []
         for runs in self._alike.values():
-            asked = [run for run in runs if self._asked(experiment, run)]
+            asked = [run for run in runs if experiment.name in run.experiments]
             for row in experiment.own_rows:
                 changes = self._changes(experiment, row, (asked or runs)[0], bool(asked))
                 if changes is not None and changes not in candidates:
@@ -116,13 +109,13 @@ class Placer:
         extra = {
             run.sources
             for run in others
-            if run.id not in supervised and ("source" in experiment.free or self._asked(experiment, run))
+            if run.id not in supervised and ("source" in experiment.free or experiment.name in run.experiments)
         }
         started = {run.sources for run in others}
         sources = [source for source in own if source in started or self._own_sources(experiment, changes)]
         sources += sorted(extra - {*own})
         rows = [[run for run in runs if sources and (row.supervised or run.sources in sources)] for row, runs in paired]
-        asked = {run.id for runs in rows for run in runs if self._asked(experiment, run)}
+        asked = {run.id for runs in rows for run in runs if experiment.name in run.experiments}
         return Placement(experiment, changes, sources, rows, asked)
 
     @staticmethod

@@ -1,7 +1,7 @@
 """The report of a folder: every experiment's table that its runs fill, and a plain table of the rest."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pointdg.errors import UserError
@@ -26,7 +26,6 @@ class Report:
         compose: Composer,
         only: Sequence[str] = (),
         trust_official: bool = False,
-        asked_by: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         self.folder = folder
         self.runs, problems = find_runs(folder)
@@ -41,7 +40,7 @@ class Report:
         for problem in problems:
             print(f"Left out of the report: {problem}", file=sys.stderr)
 
-        placements = Placer(self.runs, compose, asked_by).place([e for e in experiments if e.trains], bool(only))
+        placements = Placer(self.runs, compose).place([e for e in experiments if e.trains], bool(only))
         self.tables: list[Table] = []
         for experiment in experiments:
             for placement in placements:

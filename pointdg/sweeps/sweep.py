@@ -7,6 +7,8 @@ from pathlib import Path
 from pointdg.errors import UserError
 from pointdg.experiment.dashboard import log_tables, unlogged
 from pointdg.experiment.plan import DEFAULT_OUTPUTS
+from pointdg.files import write_text
+from pointdg.report.finished import USED_BY
 from pointdg.report.formats import print_tables
 from pointdg.report.summary import print_table
 from pointdg.sweeps.composer import Composer
@@ -88,11 +90,16 @@ def _requests(
 
 def _report(jobs: Sequence[Job], counted: Sequence[str], parent: Path, compose: Composer) -> None:
     """The files cover the whole folder; the terminal and wandb get this sweep's tables."""
-    report = Report(parent, compose, asked_by={job.id: job.experiments for job in jobs})
+    for job in jobs:
+        for name in job.experiments - {""} if job.status == "done" else ():
+            if not (mark := Path(job.config["output_dir"], USED_BY, name)).exists():
+                write_text(mark, "")
+    report = Report(parent, compose)
     if not report.tables:
         return
     tables = report.tables_of({job.id for job in jobs}, {*counted, *(name for job in jobs for name in job.experiments)})
+    out = report.write()
     print_tables(tables)
-    print(f"The report is in {report.write()}")
+    print(f"The report is in {out}")
     if jobs and tables:
         log_tables(jobs[0].config, tables, parent)

@@ -39,14 +39,18 @@ def tabulate(placement: Placement, trust_official: bool = False) -> list[Table]:
     official = own and verdicts <= ({True, None} if trust_official else {True})
     targets = {sources: _targets(placement, sources, own) for sources in placement.sources}
     notes = [*_notes(placement, official, unverified=own and False not in verdicts)]
+    # The papers' letters stand for the papers' data.
+    shown = {name for sources, names in targets.items() for name in (*sources, *names)}
+    short = {name: letter for name, letter in experiment.short.items() if name in shown and official}
+    notes += [", ".join(f"{letter} is {name}" for name, letter in short.items()) + "."] if short else []
     if "classes" not in experiment.columns:
-        return [_table(placement, experiment.title, [*_columns(experiment, targets)], official, notes)]
+        return [_table(placement, experiment.title, [*_columns(experiment, targets, short)], official, notes)]
     tables = []
     for pair in [(sources, target) for sources, names in targets.items() for target in names]:
         classes = next((run for run in runs if run.sources == pair[0]), runs[0]).results["classes"]
         columns = [Column(name, (pair,), f"class:{name}") for name in classes]
         columns += [Column(f"[{measure}]", (pair,), measure) for measure in ("class mean", "overall", ORACLE)]
-        tables.append(_table(placement, f"{experiment.title} ({_title(pair)})", columns, False, notes))
+        tables.append(_table(placement, f"{experiment.title} ({_title(pair, short)})", columns, False, notes))
     return tables
 
 
@@ -57,17 +61,23 @@ def _targets(placement: Placement, sources: Sources, own: bool) -> list[str]:
     return placement.experiment.targets_among([name for name in dict.fromkeys(domains) if name not in sources], own)
 
 
-def _title(pair: Pair) -> str:
-    return f"{'+'.join(pair[0])} → {pair[1]}"
+def _named(domains: Sources, short: Mapping[str, str]) -> str:
+    return "+".join(short.get(domain, domain) for domain in domains)
 
 
-def _columns(experiment: Experiment, targets: Mapping[Sources, Sequence[str]]) -> Iterator[Column]:
+def _title(pair: Pair, short: Mapping[str, str]) -> str:
+    return f"{_named(pair[0], short)} → {_named(pair[1:], short)}"
+
+
+def _columns(
+    experiment: Experiment, targets: Mapping[Sources, Sequence[str]], short: Mapping[str, str]
+) -> Iterator[Column]:
     kinds = experiment.columns
     for sources, names in targets.items():
         pairs, itself = tuple((sources, name) for name in names), tuple((sources, name) for name in sources)
-        of = f" ({'+'.join(sources)})" if len(targets) > 1 else ""
+        of = f" ({_named(sources, short)})" if len(targets) > 1 else ""
         if "pairs" in kinds:
-            yield from (Column(_title(pair), (pair,)) for pair in pairs)
+            yield from (Column(_title(pair, short), (pair,)) for pair in pairs)
         if "average" in kinds and len(pairs) > ("pairs" in kinds):
             yield Column(f"Average{of}", pairs)
         if "source" in kinds:
@@ -91,7 +101,7 @@ def _table(placement: Placement, title: str, columns: Sequence[Column], official
         lines.append(Line((*row.labels, setting), cells, row.quoted))
         for pair in dict.fromkeys(pair for column in columns for pair in column.pairs if pair[1] not in pair[0]):
             if scored := [*_by_seed(row, runs, pair).values()]:
-                confusions.append(Confusion.of(", ".join(row.labels), _title(pair), scored, pair[1]))
+                confusions.append(Confusion.of(", ".join(row.labels), _title(pair, {}), scored, pair[1]))
     labels = [*experiment.labels, "Setting"]
     if {line.labels[-1] for line in lines} == {"generalization"}:
         labels, lines = labels[:-1], [Line(line.labels[:-1], line.cells, line.quoted) for line in lines]
@@ -149,7 +159,7 @@ def paper_columns(experiment: Experiment) -> list[Column]:
     targets: dict[Sources, list[str]] = {
         (name,): [other for other in experiment.targets if other != name] for name in experiment.sources
     }
-    return [*_columns(experiment, targets)]
+    return [*_columns(experiment, targets, {})]
 
 
 def _published(experiment: Experiment, row: Row, columns: Sequence[Column]) -> dict[tuple[str, str], Cell]:

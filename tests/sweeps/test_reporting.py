@@ -152,14 +152,14 @@ def test_published_figures_stand_beside_official_data_alone(finish, tables, offi
     assert all((each in text) == official for each in ("64.3", "GAST", "quoted", "84.8"))
     assert len(table.columns) == 9
     if official:
-        assert line(table, "SUG", "PointNet")[M_SCAN, "published"].values == (40.7,)
+        assert line(table, "SUG", "PointNet")["M → S*", "published"].values == (40.7,)
 
 
 def test_data_that_cannot_be_checked_is_official_only_on_request(finish, tables):
     finish(f"{PDG} benchmark=sim2real backbone=pointnet", official=None, domains=("modelnet", "scanobjectnn"))
     assert "published" not in tables("pdg_table3")[0].measures
     cells = line(tables("pdg_table3", trust_official=True)[0], "PDG")
-    assert cells["modelnet → scanobjectnn", "published oracle"].values == (69.4,)
+    assert cells["M → SO", "published oracle"].values == (69.4,)
 
 
 def test_a_damaged_file_is_named_and_the_rest_reported(finish, tables, capsys):

@@ -63,6 +63,7 @@ def test_tables_share_jobs_with_each_other_and_with_single_runs(tiny, tmp_path, 
     sweep(["experiment=sug_table9", "method.alignment_weight=0.5", *common])
     assert len(written(tmp_path)) == 1
     assert "Table 9" in capsys.readouterr().out
+    main(["report", str(tmp_path)])
     assert [row["row"] for row in figures(tmp_path) if row["mean"] and row["measure"] == "overall"] == ["0.5"]
 
 
