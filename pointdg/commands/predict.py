@@ -63,8 +63,10 @@ def run(arguments: Namespace) -> None:
         records = [{"file": name, "class": p.label, "probabilities": p.probabilities} for name, p in answers]
         print(json.dumps(records, indent=1))
     elif arguments.csv:
-        rows = [[name, p.label, *(round(chance, 6) for chance in p.probabilities.values())] for name, p in answers]
-        header = ["file", "class", *(f"p({name})" for name in classifier.classes)]
+        rows: list[list[object]] = [
+            [name, p.label, *(round(chance, 6) for chance in p.probabilities.values())] for name, p in answers
+        ]
+        header: list[object] = ["file", "class", *(f"p({name})" for name in classifier.classes)]
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(as_text, row) for row in [header, *rows])
     elif answers:
         from pointdg.report.summary import print_table

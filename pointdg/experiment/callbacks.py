@@ -58,7 +58,8 @@ class History(Callback):
             self.on_row(row)
 
     def _target_scores(self, method: Method) -> Row:
-        model, row = method.model, {}
+        model = method.model
+        row: Row = {}
         was_training = model.training
         for domain, test in self.tracked.items():
             scores = accuracies(outputs(model.eval(), test.objects, method.device), test.objects, self.classes)
@@ -119,4 +120,6 @@ class PlateauStop(Callback):
         if len(recent) == self.epochs and max(recent) - min(recent) < self.tolerance * sum(recent) / self.epochs:
             trainer.should_stop = True
 
-    on_train_start = on_train_epoch_end  # A run may have been killed between its last epoch and its results.
+    def on_train_start(self, trainer: Trainer, method: LightningModule) -> None:
+        """A run may have been killed between its last epoch and its results."""
+        self.on_train_epoch_end(trainer, method)

@@ -51,7 +51,7 @@ def build_trainer(config: Config, callbacks: Sequence[Callback] = (), **settings
     settings |= config["trainer"]
     if settings["enable_progress_bar"]:
         callbacks = [*callbacks, TQDMProgressBar()]
-    fixed = {
+    fixed: dict[str, Any] = {
         "callbacks": [*callbacks],
         # One machine, whatever the environment suggests: a sweep's launcher deals with Slurm.
         "plugins": [AtomicCheckpointIO(), LightningEnvironment()],

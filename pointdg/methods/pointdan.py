@@ -2,9 +2,10 @@
 
 import math
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import torch
+from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
 from pointdg.backbones.layers import Linear
@@ -65,7 +66,7 @@ class PointDAN(Method):
         return torch.stack(terms).mean()
 
     def training_step(self, batch: Batch) -> None:
-        classifying, aligning = self.optimizers()  # type: ignore[misc]
+        classifying, aligning = cast(list[LightningOptimizer], self.optimizers())
         self.zero_grad()
         losses = self.losses(batch)
         self.manual_backward(losses["loss"])

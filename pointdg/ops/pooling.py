@@ -42,7 +42,8 @@ class _EdgeMax(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return primitives.edge_max_backward(grad, *ctx.saved_tensors, ctx.slope), None, None
+        out, slots, graph = ctx.saved_tensors
+        return primitives.edge_max_backward(grad, out, slots, graph, ctx.slope), None, None
 
 
 class _ProductMax(torch.autograd.Function):

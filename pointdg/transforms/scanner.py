@@ -67,8 +67,9 @@ class VirtualScan(Corruption):
         return result
 
     def _scan(self, points: Tensor) -> Tensor:
-        elevation = uniform(points, *map(math.radians, self.elevation))
-        camera = Camera.at(self._azimuth(points), elevation, uniform(points, *self.distance))
+        (lowest, highest), (nearest, farthest) = self.elevation, self.distance
+        elevation = uniform(points, math.radians(lowest), math.radians(highest))
+        camera = Camera.at(self._azimuth(points), elevation, uniform(points, nearest, farthest))
         depth = close_gaps(camera.render(points, _resolution_for(points, self.resolution)))
         seen = depth.isfinite()
         depth = depth.where(seen, 0)

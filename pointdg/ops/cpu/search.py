@@ -45,17 +45,15 @@ def _shortlist(scores: np.ndarray, bound: Any, points: np.ndarray, counts: np.nd
     for row in range(len(scores)):
         lanes = bits(load_whole(scores, (row, 0)) >= bound)
         while lanes:
-            lane = np.uint64(trailing_zeros(lanes))
+            hit = np.uint64(trailing_zeros(lanes))
             lanes &= lanes - 1
-            place = counts[lane]
-            scores[place, lane] = scores[row, lane]
-            points[place, lane] = row
-            counts[lane] = place + 1
-    longest = 0
+            place = counts[hit]
+            scores[place, hit] = scores[row, hit]
+            points[place, hit] = row
+            counts[hit] = place + 1
+    longest = int(counts.max())
     for lane in range(WIDTH):
-        longest = max(longest, np.int64(counts[lane]))
-    for lane in range(WIDTH):
-        for row in range(np.int64(counts[lane]), longest):
+        for row in range(np.int64(counts[lane]), np.int64(longest)):
             scores[row, lane] = -np.inf
     return longest
 
