@@ -25,7 +25,7 @@ from pointdg.transforms.pose import normalise
 
 CONF = Path(__file__).parents[1] / "conf"
 CLASSES = 10
-SECONDS = 2.0
+SECONDS = 3.0
 
 
 def merged(base: dict, update: dict) -> dict:
@@ -47,7 +47,7 @@ def build_method(case: Case) -> Method:
     config = merged(config, read_group("method", case.method))
     config.setdefault("augment", read_group("augment", "standard")["augment"])
     kind = locate(config["method"])
-    method = build(
+    return build(
         config["method"],
         model=build({**config["model"], "backbone": config["backbone"]}, head=config["head"], num_classes=CLASSES),
         augment=build(config["augment"]),
@@ -56,7 +56,6 @@ def build_method(case: Case) -> Method:
         num_groups=2 if kind.uses_subdomains or kind.uses_target else 1,
         adapting=kind.uses_target,
     )
-    return method
 
 
 def prepare_step(case: Case, form: str, device: torch.device) -> Callable[[], object]:
@@ -88,13 +87,12 @@ def prepare_step(case: Case, form: str, device: torch.device) -> Callable[[], ob
             optimizer.zero_grad()
             autocast(objective)(batch).backward()
             optimizer.step()
-        method.on_train_batch_end(None, batch, 0)
 
     return step
 
 
 def median_seconds(work: Callable[[], object], device: torch.device) -> float:
-    """After one call to warm up, the median of at least three calls and two seconds."""
+    """After one call to warm up, the median of at least three calls and three seconds."""
     times: list[float] = []
     while len(times) < 4 or sum(times[1:]) < SECONDS:
         started = time.perf_counter()
