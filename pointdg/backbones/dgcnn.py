@@ -1,12 +1,12 @@
 """DGCNN (Wang et al., ACM TOG 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from pointdg import ops
-from pointdg.backbones.base import Backbone, Level, max_pool, mean_pool
+from pointdg.backbones.base import Backbone, Encoding, Level, max_pool, mean_pool
 from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
 from pointdg.errors import require_choice
 
@@ -41,6 +41,19 @@ class DGCNN(Backbone):
             self.last = PointwiseMax(sum(widths), width, slope)
         else:
             self.last = Pointwise(sum(widths), width // 2, slope)
+
+    def forward(
+        self,
+        points: Tensor,
+        parts: Tensor | None = None,
+        inserts: Mapping[int, Callable[[Level], Level]] | None = None,
+    ) -> Encoding:
+        """Levels come in spatial order, which keeps neighbours in the cache. An insert gets the given order."""
+        if not (inserts or torch.compiler.is_compiling()):
+            order = ops.spatial_order(points)
+            points = ops.gather_rows(points, order)
+            parts = None if parts is None else parts.gather(2, order[:, None].expand_as(parts))
+        return super().forward(points, parts, inserts)
 
     def pool(self, levels: list[Level], parts: Tensor | None) -> Tensor:
         features = torch.cat([level.features for level in levels], -1)

@@ -3,7 +3,7 @@
 from pointdg.ops.allocator import reuse_freed_memory
 from pointdg.ops.dispatch import plain_forms
 from pointdg.ops.fused import edge_conv, linear_norm, linear_norm_max
-from pointdg.ops.geometry import chamfer_distance, farthest_points, nearest, nearest_mask, z_buffer
+from pointdg.ops.geometry import chamfer_distance, farthest_points, nearest, nearest_mask, spatial_order, z_buffer
 from pointdg.ops.pooling import edge_max, neighbour_sum, product_max, row_max
 from pointdg.ops.primitives import gather_rows
 from pointdg.ops.products import linear, moments
@@ -25,5 +25,6 @@ __all__ = [
     "product_max",
     "reuse_freed_memory",
     "row_max",
+    "spatial_order",
     "z_buffer",
 ]

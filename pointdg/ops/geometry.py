@@ -34,6 +34,19 @@ def nearest_mask(centres: Tensor, points: Tensor, size: int) -> Tensor:
 
 
 @torch.no_grad()
+def spatial_order(points: Tensor) -> Tensor:
+    """(B, N): the order of points (B, N, 3) along a Z-curve through a grid of 16 cells a side."""
+    coordinates = points.mT.contiguous()
+    low, high = coordinates.aminmax(dim=2, keepdim=True)
+    cells = ((coordinates - low) * (15.99 / (high - low).amax(1, keepdim=True))).nan_to_num().to(torch.int16)
+    cells = (cells | cells << 4) & 0b11000011
+    x, y, z = ((cells | cells << 2) & 0b1001001001).unbind(1)
+    keys = (x | y << 1 | z << 2).long() + torch.arange(len(points), device=points.device)[:, None] * 4096
+    # One sort of the whole batch is a radix sort, and several times faster than one for each cloud.
+    return keys.flatten().argsort(stable=True).view_as(keys) % points.shape[1]
+
+
+@torch.no_grad()
 def chamfer_distance(a: Tensor, b: Tensor) -> Tensor:
     """(B): the mean squared distance to the other cloud's nearest point, added over both directions."""
 

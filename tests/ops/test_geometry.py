@@ -27,6 +27,14 @@ def test_nearest_mask_marks_the_closest():
     assert ops.nearest_mask(line[:, [0, 5]], line, 3).nonzero()[:, 2].tolist() == [0, 1, 2, 4, 5, 6]
 
 
+def test_spatial_order_visits_each_octant_in_turn():
+    grid = torch.cartesian_prod(*[torch.arange(4.0)] * 3)
+    points = torch.stack([grid[torch.randperm(64)], torch.zeros(64, 3)])
+    order = ops.spatial_order(points)
+    assert (order.sort().values == torch.arange(64)).all()
+    assert (points[0, order[0]] // 2).view(8, 8, 3).std(1).max() == 0
+
+
 def test_z_buffer():
     depth = ops.z_buffer(torch.tensor([[2, 0, 2]]), torch.tensor([[5.0, 1.0, 3.0]]), 3)
     assert depth.tolist() == [[1, torch.inf, 3]]

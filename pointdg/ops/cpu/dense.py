@@ -52,7 +52,11 @@ def _cross(
     a_panels, b_panels = totals.shape[1:3]
     packed_a = scratch(a_panels * _CHUNK_ROWS, np.float32)
     packed_b = packed_a if symmetric else scratch(b_panels * _CHUNK_ROWS, np.float32)
+    # While one chunk is multiplied, its tiles take turns to fetch the next chunk of a, then of b.
+    a_bytes, b_bytes = a.strides[0], 0 if symmetric else b.strides[0]
+    step = 64 if a_panels * b_panels < 4 else 32
     for chunk in range(first, end):
+        fetched = 0
         start = chunk * _CHUNK_ROWS
         rows = min(_CHUNK_ROWS, len(a) - start)
         _pack(a, start, rows, a_centre, scales, packed_a)
@@ -63,7 +67,12 @@ def _cross(
             for i in range(j + 1 if symmetric else a_panels):
                 left = packed_a[i * _CHUNK_ROWS : i * _CHUNK_ROWS + rows].T
                 for row in range(0, min(WIDTH, a.shape[1] - i * WIDTH), TILE_ROWS):
-                    tile = multiply_tile(left, row, right)
+                    if fetched < a_bytes:
+                        ahead = np.int64(a.ctypes.data) + (start + rows) * a_bytes + fetched * rows
+                    else:
+                        ahead = np.int64(b.ctypes.data) + (start + rows) * b_bytes + (fetched - a_bytes) * rows
+                    tile = multiply_tile(left, row, right, ahead, step if fetched < a_bytes + b_bytes else 0)
+                    fetched += step
                     for offset in range(TILE_ROWS):
                         if row + offset < WIDTH:
                             at = (worker, i, j, row + offset, 0)

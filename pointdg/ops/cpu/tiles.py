@@ -7,19 +7,24 @@ import torch
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined
-from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load_repeated, load_whole, multiply_add, splat
+from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load_repeated, load_whole, multiply_add, prefetch, splat
 
 TILE_ROWS = 6
 
 
 @inlined
-def multiply_tile(a: np.ndarray, row: int, panel: np.ndarray) -> Any:
-    """TILE_ROWS rows of a (rows, depth) times panel (depth, WIDTH). Rows past the end repeat the last."""
+def multiply_tile(a: np.ndarray, row: int, panel: np.ndarray, ahead: int = 0, step: int = 0) -> Any:
+    """TILE_ROWS rows of a (rows, depth) times panel (depth, WIDTH). Rows past the end repeat the last.
+
+    Meanwhile it fetches `step` bytes per unit of depth from the address `ahead` on.
+    """
     last = len(a) - 1
     r1, r2, r3 = min(row + 1, last), min(row + 2, last), min(row + 3, last)
     r4, r5 = min(row + 4, last), min(row + 5, last)
     c0 = c1 = c2 = c3 = c4 = c5 = splat(0)
     for depth in range(a.shape[1]):
+        if step:
+            prefetch(ahead + depth * step)
         b = load_whole(panel, (depth, 0))
         c0 = multiply_add(load_repeated(a, (row, depth)), b, c0, a)
         c1 = multiply_add(load_repeated(a, (r1, depth)), b, c1, a)

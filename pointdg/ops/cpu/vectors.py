@@ -168,6 +168,17 @@ def multiply_add(_: Any, a: Any, b: Any, total: Any, operand_array: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start reading a cache line into the second-level cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(2), _INT32(1))
+
+    return types.none(types.int64), generate
+
+
+@intrinsic
 def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
     return vector(mask, vector, vector), lambda context, builder, signature, args: builder.select(*args)
 
