@@ -23,6 +23,8 @@ from pointdg.report.probes import a_distance, voting_probe
 from pointdg.specs import Spec, build
 from pointdg.transforms.augment import Augment
 from pointdg.transforms.corruptions import MetaSetsTasks
+from pointdg.transforms.pose import normalise
+from pointdg.transforms.scanner import VirtualScan
 
 Panel = tuple[np.ndarray, list[str], list[str]]
 
@@ -159,8 +161,21 @@ def _pictured(subject: Subject, domains: Sequence[str], most: int) -> list[int]:
 
 
 def gallery(subject: Subject) -> Figure:
+    """A row for each domain. If the augmentation is a virtual scan, the first is followed by its scans."""
     labels = _pictured(subject, subject.domains, _MOST_PICTURED)
-    rows = {domain: _one_of_each(subject, domain, labels) for domain in subject.domains}
+    first, *others = subject.domains
+    rows = {first: _one_of_each(subject, first, labels)}
+    if isinstance(scanner := build(subject.config["augment"]).corruption, VirtualScan):
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(subject.config["seed"])
+            for views in range(1, scanner.num_tasks):
+                rows[f"simulated, {views} view{'s' * (views > 1)}"] = [
+                    None
+                    if cloud is None
+                    else normalise(scanner(torch.tensor(cloud)[None], torch.tensor([views])))[0].numpy()
+                    for cloud in rows[first]
+                ]
+    rows |= {domain: _one_of_each(subject, domain, labels) for domain in others}
     return plots.cloud_grid(rows, [subject.classes[label] for label in labels])
 
 

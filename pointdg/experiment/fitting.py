@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint, TQDMProgressBar
+from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
@@ -21,7 +21,7 @@ from pointdg.checkpoint import Checkpoint
 from pointdg.data.batches import Objects
 from pointdg.data.module import DomainData
 from pointdg.errors import UserError
-from pointdg.experiment.callbacks import AtomicCheckpointIO, History, PlateauStop, Row, Selection
+from pointdg.experiment.callbacks import AtomicCheckpointIO, History, PlateauStop, Progress, Row, Selection
 from pointdg.experiment.config import Config
 from pointdg.experiment.domains import TestSet, TrainingData
 from pointdg.experiment.fine_tuning import load_weights
@@ -50,7 +50,7 @@ def build_method(config: Config, class_counts: torch.Tensor, num_groups: int) ->
 def build_trainer(config: Config, callbacks: Sequence[Callback] = (), **settings: Any) -> Trainer:
     settings |= config["trainer"]
     if settings["enable_progress_bar"]:
-        callbacks = [*callbacks, TQDMProgressBar()]
+        callbacks = [*callbacks, Progress()]
     fixed: dict[str, Any] = {
         "callbacks": [*callbacks],
         # One machine, whatever the environment suggests: a sweep's launcher deals with Slurm.

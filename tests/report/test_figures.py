@@ -62,7 +62,13 @@ def test_parts_are_coloured_and_the_rest_is_grey(pdg):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["classes"], ["gallery", "--domains", "scan"], ["augmentations", "augment=turn"]]
+    "arguments",
+    [
+        ["classes"],
+        ["gallery", "--domains", "scan"],
+        ["gallery", "augment=virtual_scan"],
+        ["augmentations", "augment=turn"],
+    ],
 )
 def test_figures_of_a_data_set(tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(tmp_path)
