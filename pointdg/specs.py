@@ -11,6 +11,8 @@ from pointdg.errors import UserError
 
 Spec = Mapping[str, Any]
 
+_SCALARS: dict[Any, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float)}
+
 
 def locate(spec: Spec) -> Any:
     try:
@@ -26,9 +28,16 @@ def build(spec: Any, **extra: Any) -> Any:
     target = locate(spec)
     settings = {name: build(value) for name, value in spec.items() if name != "_target_"} | extra
     try:
-        inspect.signature(target).bind(**settings)
+        signature = inspect.signature(target)
+        signature.bind(**settings)
     except TypeError as error:
         raise UserError(f"Wrong settings for {spec['_target_']}: {error}.") from error
+    for name, value in settings.items():
+        wanted = signature.parameters[name].annotation if name in signature.parameters else None
+        if wanted in _SCALARS and type(value) not in _SCALARS[wanted]:
+            raise UserError(
+                f"The setting {name} of {spec['_target_']} must be of type {wanted.__name__}, not {value!r}."
+            )
     return target(**settings)
 
 

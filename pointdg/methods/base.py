@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 import torch.nn.functional as F
 from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 from torchmetrics.classification import MulticlassStatScores
 
 from pointdg.data.batches import Batch
@@ -49,6 +49,7 @@ class Method(LightningModule):
         self.num_groups = num_groups
         self.adapting = adapting
         self.label_smoothing = label_smoothing
+        self._momenta = [(n, n.momentum) for n in model.modules() if isinstance(n, nn.BatchNorm1d) and n.momentum]
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -89,6 +90,12 @@ class Method(LightningModule):
     def log_losses(self, losses: Mapping[str, Tensor]) -> None:
         for name, value in losses.items():
             self.log(name, value, on_step=False, on_epoch=True, prog_bar=name == "loss", batch_size=1, sync_dist=True)
+
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        """Running statistics start as plain means, or after a short run they would mostly be their initial values."""
+        steps = self.current_epoch * self.trainer.num_training_batches + index + 1
+        for norm, momentum in self._momenta:
+            norm.momentum = max(momentum, 1 / steps)
 
     def training_step(self, batch: Batch) -> Tensor | None:
         losses = self.losses(batch)

@@ -46,6 +46,7 @@ def test_any_domain_name_and_path_is_taken_as_typed(name):
         ("method=dann", "target=NAME"),
         ("method=dann target=cad_boxy", "cad_round, scan"),
         ("method=sug method.low.tap=backbone9", "backbone5, head1"),
+        ("method=sug method.warmup=x", "warmup.*float"),
         ("method=metasets augment=standard", "augment=metasets"),
         ("init_from=missing.ckpt", "missing.ckpt"),
     ],

@@ -106,6 +106,11 @@ def test_results_describe_the_chosen_model(run, root, tmp_path):
     assert len(objects) == len(set(objects)) == 21 + 14
 
 
+def test_a_run_of_a_few_steps_is_usable(run):
+    results = run("data.batch_size=16", "trainer.max_epochs=8", "backbone.width=256")
+    assert results["accuracy"]["cad"]["overall"] > 80
+
+
 def test_a_finished_run_is_neither_repeated_nor_overwritten(run, tmp_path):
     first = run(output_dir=tmp_path / "run")
     assert run(output_dir=tmp_path / "run") == first
