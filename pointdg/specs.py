@@ -33,7 +33,7 @@ def build(spec: Any, **extra: Any) -> Any:
     except TypeError as error:
         raise UserError(f"Wrong settings for {spec['_target_']}: {error}.") from error
     for name, value in settings.items():
-        wanted = signature.parameters[name].annotation if name in signature.parameters else None
+        wanted: Any = signature.parameters[name].annotation if name in signature.parameters else None
         if wanted in _SCALARS and type(value) not in _SCALARS[wanted]:
             raise UserError(
                 f"The setting {name} of {spec['_target_']} must be of type {wanted.__name__}, not {value!r}."
