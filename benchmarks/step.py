@@ -42,10 +42,14 @@ def read_group(group: str, name: str) -> dict:
     return merged(config, content if "@package _global_" in text else {group: content})
 
 
-def build_method(case: Case) -> Method:
+def read_config(case: Case) -> dict:
     config = merged(yaml.safe_load((CONF / "config.yaml").read_text()), read_group("backbone", case.backbone))
     config = merged(config, read_group("method", case.method))
-    config.setdefault("augment", read_group("augment", "standard")["augment"])
+    return read_group("augment", "standard") | config
+
+
+def build_method(case: Case) -> Method:
+    config = read_config(case)
     kind = locate(config["method"])
     return build(
         config["method"],
