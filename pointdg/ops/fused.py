@@ -16,6 +16,15 @@ from pointdg.ops.products import edge_moments, linear, moments
 Statistics = tuple[Tensor, Tensor, int]
 
 
+@torch.no_grad()
+def track_statistics(norm: nn.BatchNorm1d, mean: Tensor, unbiased_variance: Tensor) -> None:
+    assert norm.running_mean is not None and norm.running_var is not None
+    assert norm.num_batches_tracked is not None and norm.momentum is not None
+    norm.running_mean.lerp_(mean, norm.momentum)
+    norm.running_var.lerp_(unbiased_variance, norm.momentum)
+    norm.num_batches_tracked += 1
+
+
 def fold_norm(weight: Tensor, norm: nn.BatchNorm1d, statistics: Statistics | None) -> tuple[Tensor, Tensor]:
     """The weight and bias that equal `weight` followed by `norm`; by its running statistics if none are given."""
     assert norm.running_mean is not None and norm.running_var is not None
@@ -23,14 +32,10 @@ def fold_norm(weight: Tensor, norm: nn.BatchNorm1d, statistics: Statistics | Non
         mean, variance = norm.running_mean, norm.running_var
     else:
         input_mean, covariance, count = statistics
-        assert norm.num_batches_tracked is not None and norm.momentum is not None
         with torch.autocast(weight.device.type, enabled=False):
             mean = weight @ input_mean
             variance = (linear(weight, covariance) * weight).sum(1).clamp(min=0)
-        with torch.no_grad():
-            norm.running_mean.lerp_(mean, norm.momentum)
-            norm.running_var.lerp_(variance * (count / max(count - 1, 1)), norm.momentum)
-            norm.num_batches_tracked += 1
+        track_statistics(norm, mean, variance * (count / max(count - 1, 1)))
     scale = norm.weight * torch.rsqrt(variance + norm.eps)
     return weight * scale[:, None], norm.bias - mean * scale
 

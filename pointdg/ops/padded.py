@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pointdg.ops.dispatch import widened
+from pointdg.ops.fused import track_statistics
 
 _AXIS_CELLS = 2**20
 _FIXED_POINT = 2**30
@@ -67,13 +68,9 @@ def masked_norm(x: Tensor, real: Tensor, norm: nn.BatchNorm1d) -> Tensor:
     assert norm.running_mean is not None and norm.running_var is not None
     mean, variance = norm.running_mean.clone(), norm.running_var
     if norm.training:
-        assert norm.num_batches_tracked is not None and norm.momentum is not None
         count = real.sum().to(x.dtype)
         with torch.autocast(x.device.type, enabled=False):
             mean, variance = _WeightedMoments.apply(x.flatten(0, 1), real.flatten() / count)
-        with torch.no_grad():
-            norm.running_mean.lerp_(mean, norm.momentum)
-            norm.running_var.lerp_(variance * (count / (count - 1).clamp(min=1)), norm.momentum)
-            norm.num_batches_tracked += 1
+        track_statistics(norm, mean, variance * (count / (count - 1).clamp(min=1)))
     scale = norm.weight * torch.rsqrt(variance + norm.eps)
     return torch.addcmul(norm.bias - mean * scale, x, scale)

@@ -26,14 +26,11 @@ def squared_distances(points: Tensor, centre: Tensor) -> Tensor:
     return x + y + z
 
 
-def refill(points: Tensor, keep: Tensor, count: int | None = None) -> Tensor:
-    """`count` points from those marked in keep (B, N), repeated as evenly as can be. If none is, from all."""
+def refill(points: Tensor, keep: Tensor) -> Tensor:
+    """N points from those marked in keep (B, N), repeated as evenly as can be. If none is, from all."""
     size = points.shape[1]
     keep = keep | ~keep.any(1, keepdim=True)
     ranks = keep.cumsum(1)
     everyone = torch.arange(size, device=points.device).expand_as(keep)
     survivors = ranks.new_zeros(len(points), size + 1).scatter_(1, ranks * keep, everyone)
-    wanted = torch.arange(count or size, device=points.device)
-    kept = ranks[:, -1:]
-    picks = torch.where(kept > len(wanted), wanted * kept // len(wanted), wanted % kept)
-    return ops.gather_rows(points, survivors.gather(1, picks + 1))
+    return ops.gather_rows(points, survivors.gather(1, everyone % ranks[:, -1:] + 1))
