@@ -4,20 +4,18 @@ from pointdg.ops.allocator import reuse_freed_memory
 from pointdg.ops.dispatch import plain_forms
 from pointdg.ops.fused import edge_conv, linear_norm, linear_norm_max
 from pointdg.ops.geometry import chamfer_distance, farthest_points, nearest, nearest_mask, spatial_order, z_buffer
-from pointdg.ops.pooling import edge_max, neighbour_sum, product_max, row_max
+from pointdg.ops.pooling import neighbour_sum, product_max, row_max
 from pointdg.ops.primitives import gather_rows
-from pointdg.ops.products import linear, moments
+from pointdg.ops.products import linear
 
 __all__ = [
     "chamfer_distance",
     "edge_conv",
-    "edge_max",
     "farthest_points",
     "gather_rows",
     "linear",
     "linear_norm",
     "linear_norm_max",
-    "moments",
     "nearest",
     "nearest_mask",
     "neighbour_sum",

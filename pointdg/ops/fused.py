@@ -5,15 +5,12 @@ any wide tensor exists, and the activation, being monotone, moves behind the max
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pointdg.ops.dispatch import widened
-from pointdg.ops.pooling import edge_max, neighbour_sum, product_max
-from pointdg.ops.products import edge_moments, linear, moments
-
-# The mean and covariance of a layer's input, and the number of rows behind them.
-Statistics = tuple[Tensor, Tensor, int]
+from pointdg.ops.edge_layer import edge_product_max
+from pointdg.ops.moments import Statistics, edge_statistics, point_statistics
+from pointdg.ops.pooling import product_max
+from pointdg.ops.products import linear
 
 
 @torch.no_grad()
@@ -40,33 +37,22 @@ def fold_norm(weight: Tensor, norm: nn.BatchNorm1d, statistics: Statistics | Non
     return weight * scale[:, None], norm.bias - mean * scale
 
 
-def point_statistics(x: Tensor) -> Statistics:
-    return *moments(x), x.numel() // x.shape[-1]
-
-
-def edge_statistics(x: Tensor, graph: Tensor) -> Statistics:
-    """The statistics of [x_j, x_i] over all edges of the graph, from sums over points."""
-    targets = graph.flatten(1)
-    degrees = x.new_zeros(x.shape[:2]).scatter_add_(1, targets, x.new_ones(1).expand_as(targets))
-    sums = neighbour_sum(x, graph)
-    return *edge_moments(x.flatten(0, 1), sums.flatten(0, 1), degrees.flatten(), graph.shape[2]), graph.numel()
-
-
 def linear_norm(x: Tensor, weight: Tensor, norm: nn.BatchNorm1d) -> Tensor:
     """norm(weight x) for every row of x (..., I)."""
-    return linear(x, *fold_norm(weight, norm, point_statistics(x) if norm.training else None))
+    x, statistics = point_statistics(x) if norm.training else (x, None)
+    return linear(x, *fold_norm(weight, norm, statistics))
 
 
 def linear_norm_max(x: Tensor, weight: Tensor, norm: nn.BatchNorm1d, parts: Tensor | None = None) -> Tensor:
     """(B, M, O): the max of norm(weight x) over each part of the mask (B, M, N), or over the cloud (M = 1)."""
-    weight, bias = fold_norm(weight, norm, point_statistics(x) if norm.training else None)
+    x, statistics = point_statistics(x) if norm.training else (x, None)
+    weight, bias = fold_norm(weight, norm, statistics)
     return product_max(x, weight, parts) + bias
 
 
 def edge_conv(x: Tensor, graph: Tensor, weight: Tensor, norm: nn.BatchNorm1d, slope: float) -> Tensor:
     """(B, N, O): the max over neighbours j of leaky_relu(norm(weight [x_j - x_i, x_i]))."""
-    x = widened(x)
+    x, statistics = edge_statistics(x, graph) if norm.training else (x, None)
     on_difference, on_own = weight.chunk(2, 1)
-    weight = torch.cat([on_difference, on_own - on_difference], 1)
-    weight, bias = fold_norm(weight, norm, edge_statistics(x, graph) if norm.training else None)
-    return edge_max(linear(x, torch.cat(weight.chunk(2, 1)), F.pad(bias, (len(bias), 0))), graph, slope)
+    weight, bias = fold_norm(torch.cat([on_difference, on_own - on_difference], 1), norm, statistics)
+    return edge_product_max(x, torch.cat(weight.chunk(2, 1)), bias, graph, slope)

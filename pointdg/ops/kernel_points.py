@@ -8,8 +8,7 @@ from torch import Tensor
 
 from pointdg.ops.dispatch import primitive, widened
 from pointdg.ops.geometry import nearest
-from pointdg.ops.pooling import edge_max
-from pointdg.ops.primitives import gather_rows
+from pointdg.ops.primitives import edge_max, gather_rows
 
 _FAR = 1e4
 _ROWS_AT_ONCE = 256
@@ -36,8 +35,9 @@ def ball_max(x: Tensor, around: Ball) -> Tensor:
     """(B, Q, C): the max of x (B, N, C) over each ball, for Q <= N. An empty ball gives the first row."""
     member = (around.graph * around.inside).amax(-1, keepdim=True)
     graph = around.graph.where(around.inside, member)
-    graph = F.pad(graph, (0, 0, 0, x.shape[1] - graph.shape[1]))
-    return edge_max(F.pad(x, (0, x.shape[-1])), graph, 1.0)[:, : member.shape[1]]
+    x, for_every_row = widened(x), F.pad(graph, (0, 0, 0, x.shape[1] - graph.shape[1]))
+    _, slots = edge_max(F.pad(x.detach(), (0, x.shape[-1])), for_every_row, 1.0)
+    return x.gather(1, graph.gather(2, slots[:, : graph.shape[1]].long()))
 
 
 def _influences(offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:

@@ -32,20 +32,6 @@ class _NeighbourSpread(torch.autograd.Function):
         return _NeighbourSum.apply(grad, *ctx.saved_tensors), None, None
 
 
-class _EdgeMax(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, uv: Tensor, graph: Tensor, slope: float) -> Tensor:
-        out, slots = primitives.edge_max(uv, graph, slope)
-        ctx.save_for_backward(out, slots, graph)
-        ctx.slope = slope
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        out, slots, graph = ctx.saved_tensors
-        return primitives.edge_max_backward(grad, out, slots, graph, ctx.slope), None, None
-
-
 class _ProductMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, parts: Tensor | None, dtype: torch.dtype) -> Tensor:
@@ -68,11 +54,6 @@ def row_max(x: Tensor) -> Tensor:
 def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
     """(B, Q, C): the sum of x (B, N, C) over each row of graph (B, Q, k)."""
     return _NeighbourSum.apply(widened(x), graph)
-
-
-def edge_max(uv: Tensor, graph: Tensor, slope: float) -> Tensor:
-    """(B, N, C): leaky_relu(max over neighbours j of u_j + v_i), for uv = [u, v] (B, N, 2C) and slope >= 0."""
-    return _EdgeMax.apply(widened(uv), graph, slope)
 
 
 def product_max(x: Tensor, weight: Tensor, parts: Tensor | None = None) -> Tensor:

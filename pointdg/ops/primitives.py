@@ -28,6 +28,15 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) 
 
 
 @primitive
+def add_product(
+    total: Tensor, x: Tensor, weight: Tensor, bias: Tensor, scales: Tensor | None, dtype: torch.dtype
+) -> Tensor:
+    """total (P, O) plus `product`, its rows times scales (P) if given. `total` may be overwritten."""
+    term = product(x, weight, bias, dtype)
+    return term.add_(total) if scales is None else total.addcmul(term, scales[:, None])
+
+
+@primitive
 def cross_product(a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:
     """a (P, I) transposed times b (P, J)."""
     return (a.to(dtype).T @ b.to(dtype)).to(a.dtype)

@@ -1,16 +1,19 @@
 """CPU forms of the primitives: Numba kernels, and oneDNN for dense products."""
 
-from pointdg.ops.cpu.dense import cross_product, cross_scatter, product, scatter_matrix
-from pointdg.ops.cpu.edges import edge_max, edge_max_backward, neighbour_spread, neighbour_sum
+from pointdg.ops.cpu.dense import add_product, cross_product, cross_scatter, product, scatter_matrix
+from pointdg.ops.cpu.edge_layer import edge_layer, edge_layer_backward
+from pointdg.ops.cpu.edges import edge_max, neighbour_spread, neighbour_sum
 from pointdg.ops.cpu.kernel_points import kernel_collect, kernel_spread
 from pointdg.ops.cpu.maxima import product_max, product_max_backward
 from pointdg.ops.cpu.search import farthest, nearest
 
 __all__ = [
+    "add_product",
     "cross_product",
     "cross_scatter",
+    "edge_layer",
+    "edge_layer_backward",
     "edge_max",
-    "edge_max_backward",
     "farthest",
     "kernel_collect",
     "kernel_spread",

@@ -6,10 +6,21 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
-from pointdg.ops.cpu.tiles import TILE_ROWS, multiply_tile, panel_count, scratch
+from pointdg.ops.cpu.tiles import (
+    TILE_ROWS,
+    blocks,
+    empty_operand,
+    fill_operand,
+    multiply_tile,
+    operand_kind,
+    panel_count,
+    scratch,
+    weight_panels,
+)
 from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, splat, store
 
 _CHUNK_ROWS = 128
+_PRODUCT_ROWS = 16 * TILE_ROWS
 _FEW_ROWS = 64
 
 
@@ -25,6 +36,51 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) 
     dilation = 2 if torch.get_num_threads() == 1 else 1
     out = F.conv2d(image, filters, None if bias is None else bias.to(dtype), dilation=dilation)
     return out.permute(0, 2, 3, 1).reshape(len(x), -1).to(x.dtype)
+
+
+@kernel
+def _add_product(
+    _: int,
+    first: int,
+    end: int,
+    total: np.ndarray,
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    scales: np.ndarray,
+    kind: np.ndarray,
+) -> None:
+    panels, rows = weight_panels(weight, kind), empty_operand(_PRODUCT_ROWS, x.shape[1], kind)
+    # While one chunk is multiplied, its tiles take turns to fetch the next chunk of x, then of the total.
+    x_bytes, total_bytes = _PRODUCT_ROWS * x.strides[0], _PRODUCT_ROWS * total.strides[0]
+    tiles = len(panels) * _PRODUCT_ROWS // TILE_ROWS
+    step = min(64, blocks(x_bytes + total_bytes, tiles * panels.shape[1]))
+    for chunk in range(first, end):
+        start, fetched = chunk * _PRODUCT_ROWS, 0
+        count = min(_PRODUCT_ROWS, len(x) - start)
+        fill_operand(x[start : start + count], rows)
+        for panel in range(len(panels)):
+            for row in range(0, count, TILE_ROWS):
+                if fetched < x_bytes:
+                    ahead = np.int64(x.ctypes.data) + (chunk + 1) * x_bytes + fetched
+                else:
+                    ahead = np.int64(total.ctypes.data) + (chunk + 1) * total_bytes + fetched - x_bytes
+                tile = multiply_tile(rows[:count], row, panels[panel], ahead, step)
+                fetched += step * panels.shape[1]
+                shift = load(bias, (panel * WIDTH,))
+                for offset in range(TILE_ROWS):
+                    if row + offset < count:
+                        at = (start + row + offset, panel * WIDTH)
+                        scale = splat(scales[at[0]] if len(scales) else 1)
+                        store(total, at, load(total, at) + (tile[offset] + shift) * scale)
+
+
+def add_product(
+    total: Tensor, x: Tensor, weight: Tensor, bias: Tensor, scales: Tensor | None, dtype: torch.dtype
+) -> Tensor:
+    total, scales = total.contiguous(), x.new_empty(0) if scales is None else scales
+    _add_product(-(-len(x) // _PRODUCT_ROWS), total, x, weight, bias, scales, operand_kind(dtype))
+    return total
 
 
 @inlined
@@ -63,7 +119,7 @@ def _cross(
         if not symmetric:
             _pack(b, start, rows, b_centre, scales, packed_b)
         for j in range(b_panels):
-            right = packed_b[j * _CHUNK_ROWS :]
+            right = packed_b[j * _CHUNK_ROWS : j * _CHUNK_ROWS + rows]
             for i in range(j + 1 if symmetric else a_panels):
                 left = packed_a[i * _CHUNK_ROWS : i * _CHUNK_ROWS + rows].T
                 for row in range(0, min(WIDTH, a.shape[1] - i * WIDTH), TILE_ROWS):

@@ -1,20 +1,33 @@
-"""The register tile behind the products that are fused with something else."""
+"""The register tile behind the products that are fused with something else, and its operands."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined
-from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load_repeated, load_whole, multiply_add, prefetch, splat
+from pointdg.ops.cpu.vectors import (
+    BFLOAT16_PAIRS,
+    FLOATS,
+    HAS_BFLOAT16,
+    WIDTH,
+    as_floats,
+    load,
+    load_repeated,
+    load_whole,
+    multiply_add,
+    per_word,
+    prefetch,
+    splat,
+    store_words,
+)
 
 TILE_ROWS = 6
 
 
 @inlined
 def multiply_tile(a: np.ndarray, row: int, panel: np.ndarray, ahead: int = 0, step: int = 0) -> Any:
-    """TILE_ROWS rows of a (rows, depth) times panel (depth, WIDTH). Rows past the end repeat the last.
+    """TILE_ROWS rows of a (rows, depth or more) times panel (depth, WIDTH). Rows past the end repeat the last.
 
     Meanwhile it fetches `step` bytes per unit of depth from the address `ahead` on.
     """
@@ -22,7 +35,7 @@ def multiply_tile(a: np.ndarray, row: int, panel: np.ndarray, ahead: int = 0, st
     r1, r2, r3 = min(row + 1, last), min(row + 2, last), min(row + 3, last)
     r4, r5 = min(row + 4, last), min(row + 5, last)
     c0 = c1 = c2 = c3 = c4 = c5 = splat(0)
-    for depth in range(a.shape[1]):
+    for depth in range(len(panel)):
         if step:
             prefetch(ahead + depth * step)
         b = load_whole(panel, (depth, 0))
@@ -32,7 +45,7 @@ def multiply_tile(a: np.ndarray, row: int, panel: np.ndarray, ahead: int = 0, st
         c3 = multiply_add(load_repeated(a, (r3, depth)), b, c3, a)
         c4 = multiply_add(load_repeated(a, (r4, depth)), b, c4, a)
         c5 = multiply_add(load_repeated(a, (r5, depth)), b, c5, a)
-    return c0, c1, c2, c3, c4, c5
+    return as_floats(c0, a), as_floats(c1, a), as_floats(c2, a), as_floats(c3, a), as_floats(c4, a), as_floats(c5, a)
 
 
 @inlined
@@ -43,16 +56,48 @@ def scratch(rows: int, dtype: Any) -> np.ndarray:
     return block[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
+@inlined
+def blocks(size: int, block: int) -> int:
+    return -(-size // block)
+
+
+@inlined
+def empty_operand(rows: int, channels: int, kind: np.ndarray) -> np.ndarray:
+    """Room for rows of whole vectors, in words of this kind."""
+    words = blocks(channels, WIDTH) * WIDTH // per_word(kind)
+    return scratch(blocks(rows * words, WIDTH), kind.dtype).ravel()[: rows * words].reshape(rows, words)
+
+
+@inlined
+def fill_operand(x: np.ndarray, operand: np.ndarray) -> None:
+    for row in range(len(x)):
+        for channel in range(0, x.shape[1], WIDTH):
+            store_words(operand, (row, channel // per_word(operand)), load(x, (row, channel)))
+
+
+@inlined
+def as_panels(operand: np.ndarray, channels: int) -> np.ndarray:
+    """(panels, depth, WIDTH): the operand's rows as columns, and then zeros."""
+    count, depth = blocks(len(operand), WIDTH), blocks(channels, per_word(operand))
+    panels = scratch(count * depth, operand.dtype).reshape(count, depth, WIDTH)
+    panels[count - 1].fill(0)
+    for row in range(len(operand)):
+        for word in range(depth):
+            panels[row // WIDTH, word, row % WIDTH] = operand[row, word]
+    return panels
+
+
+@inlined
+def weight_panels(weight: np.ndarray, kind: np.ndarray) -> np.ndarray:
+    """The panels for a product with weight (outputs, inputs) transposed."""
+    operand = empty_operand(len(weight), weight.shape[1], kind)
+    fill_operand(weight, operand)
+    return as_panels(operand, weight.shape[1])
+
+
 def panel_count(size: int) -> int:
     return -(-size // WIDTH)
 
 
-def rounded(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """x in bfloat16 if that is asked for and `multiply_tile` can use it."""
-    usable = dtype == torch.bfloat16 and HAS_BFLOAT16 and x.shape[-1] % 2 == 0
-    return x.to(dtype) if usable else x
-
-
-def operand(x: Tensor) -> Tensor:
-    """x as `multiply_tile` takes it: float32, or pairs of bfloat16 seen as int32."""
-    return x.contiguous().view(torch.int32) if x.dtype == torch.bfloat16 else x
+def operand_kind(dtype: torch.dtype) -> np.ndarray:
+    return BFLOAT16_PAIRS if dtype == torch.bfloat16 and HAS_BFLOAT16 else FLOATS

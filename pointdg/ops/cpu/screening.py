@@ -1,0 +1,101 @@
+"""Rows rounded to bytes, with the length of what the rounding lost.
+
+A search needs few of its products exactly. Bytes multiply four times as fast as floats, and the lost lengths bound
+how wrong each product is. Whatever those bounds can't rule out is multiplied again in float32, so the result is
+float32's. Without byte products the rows stay floats, and lose nothing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pointdg.ops.cpu.launch import inlined
+from pointdg.ops.cpu.tiles import blocks, empty_operand, scratch
+from pointdg.ops.cpu.vectors import (
+    BYTE_QUADS,
+    FLOATS,
+    HAS_BYTE_PRODUCTS,
+    WIDTH,
+    lane_max,
+    lane_sum,
+    load,
+    load_repeated,
+    load_whole,
+    per_word,
+    rint,
+    splat,
+    store,
+    store_words,
+    where,
+)
+
+_FEW_CHANNELS = 16
+_BYTE_SHIFT = 128
+
+
+class Rounded(NamedTuple):
+    """Row i is scales[i] * codes[i], give or take a vector of length errors[i]. The rest pad to whole vectors."""
+
+    codes: np.ndarray
+    scales: np.ndarray
+    errors: np.ndarray
+    lengths: np.ndarray
+    excess: np.ndarray  # What shifting the other operand to unsigned bytes adds to a product with these codes.
+
+
+def screening_kind(channels: int) -> np.ndarray:
+    return BYTE_QUADS if HAS_BYTE_PRODUCTS and channels > _FEW_CHANNELS else FLOATS
+
+
+@inlined
+def empty_rounded(rows: int, channels: int, kind: np.ndarray) -> Rounded:
+    facts = scratch(4 * blocks(rows, WIDTH), np.float32).reshape(4, -1)
+    facts.fill(0)
+    return Rounded(empty_operand(rows, channels, kind), facts[0], facts[1], facts[2], facts[3])
+
+
+@inlined
+def find_centre(x: np.ndarray, kind: np.ndarray, centre: np.ndarray) -> None:
+    """Bytes lose less about the rows' mean. Floats stay about zero, where far outliers can't cost them digits."""
+    for channel in range(0, x.shape[1], WIDTH):
+        store(centre, (channel,), splat(0))
+    for start in range(0, len(x) if per_word(kind) > 1 else 0, 8):
+        for channel in range(0, x.shape[1], WIDTH):
+            total = splat(0)
+            for row in range(start, min(start + 8, len(x))):
+                total = total + load(x, (row, channel))
+            store(centre, (channel,), load(centre, (channel,)) + total * splat(1 / len(x)))
+
+
+@inlined
+def round_rows(x: np.ndarray, centre: np.ndarray, out: Rounded, left: bool) -> None:
+    """Round x less centre, as the left operand of `multiply_tile` or for its panels."""
+    to_bytes = per_word(out.codes) > 1
+    for row in range(len(x)):
+        top = splat(0)
+        for channel in range(0, x.shape[1] * to_bytes, WIDTH):
+            value = load(x, (row, channel)) - load(centre, (channel,))
+            size = where(value > splat(0), value, splat(0) - value)
+            top = where(size > top, size, top)
+        out.scales[row] = max(lane_max(top), np.float32(1e-30)) / np.float32(127) if to_bytes else 1
+    for row in range(len(x)):
+        scale = out.scales[row]
+        inverse, lost, kept, total = splat(np.float32(1) / scale), splat(0), splat(0), splat(0)
+        for channel in range(0, x.shape[1], WIDTH):
+            value = (load(x, (row, channel)) - load(centre, (channel,))) * inverse
+            code = rint(value) if to_bytes else value
+            lost, kept, total = lost + (value - code) * (value - code), kept + code * code, total + code
+            shifted = code + splat(_BYTE_SHIFT) if to_bytes and left else code
+            store_words(out.codes, (row, channel // per_word(out.codes)), shifted)
+        out.errors[row] = scale * np.sqrt(lane_sum(lost)) if to_bytes else 0
+        out.lengths[row] = scale * np.sqrt(lane_sum(kept))
+        out.excess[row] = _BYTE_SHIFT * lane_sum(total) if to_bytes and not left else 0
+
+
+@inlined
+def rounded_products(sums: Any, left: Rounded, row: int, right: Rounded, start: int) -> Any:
+    """From a row of `multiply_tile`: the products of a rounded left row with the right rows from `start` on."""
+    if per_word(left.codes) == 1:
+        return sums
+    scales = load_repeated(left.scales, (row,)) * load_whole(right.scales, (start,))
+    return (sums - load_whole(right.excess, (start,))) * scales
