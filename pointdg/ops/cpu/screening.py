@@ -57,14 +57,15 @@ def empty_rounded(rows: int, channels: int, kind: np.ndarray) -> Rounded:
 @inlined
 def find_centre(x: np.ndarray, kind: np.ndarray, centre: np.ndarray) -> None:
     """Bytes lose less about the rows' mean. Floats stay about zero, where far outliers can't cost them digits."""
+    share = splat(1 / len(x) if per_word(kind) > 1 else 0)  # Zero times NaN is NaN, so a bad value still shows.
     for channel in range(0, x.shape[1], WIDTH):
         store(centre, (channel,), splat(0))
-    for start in range(0, len(x) if per_word(kind) > 1 else 0, 8):
+    for start in range(0, len(x), 8):
         for channel in range(0, x.shape[1], WIDTH):
             total = splat(0)
             for row in range(start, min(start + 8, len(x))):
                 total = total + load(x, (row, channel))
-            store(centre, (channel,), load(centre, (channel,)) + total * splat(1 / len(x)))
+            store(centre, (channel,), load(centre, (channel,)) + total * share)
 
 
 @inlined
