@@ -48,8 +48,8 @@ class Pointwise(layers.Pointwise):
 
 
 class PointwiseMax(layers.PointwiseMax):
-    def forward(self, x: Tensor, parts: Tensor | None = None) -> Tensor:
-        features = convolve(self, x)
+    def forward(self, x: Tensor | list[Tensor], parts: Tensor | None = None) -> Tensor:
+        features = convolve(self, x if isinstance(x, Tensor) else torch.cat(x, -1))
         if parts is None:
             return features.max(1, keepdim=True).values
         # A part smaller than the largest repeats its first member.

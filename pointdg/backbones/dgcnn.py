@@ -56,8 +56,8 @@ class DGCNN(Backbone):
         return super().forward(points, parts, inserts)
 
     def pool(self, levels: list[Level], parts: Tensor | None) -> Tensor:
-        features = torch.cat([level.features for level in levels], -1)
+        pieces = [level.features for level in levels]
         if isinstance(self.last, PointwiseMax):
-            return self.last(features, parts)
-        features = self.last(features)
+            return self.last(pieces, parts)
+        features = self.last(torch.cat(pieces, -1))
         return torch.cat([max_pool(features, parts), mean_pool(features, parts)], -1)

@@ -1,5 +1,7 @@
 """Modules around the fused ops. A `slope` of 0 is ReLU; any other is leaky."""
 
+from collections.abc import Sequence
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -34,9 +36,9 @@ class Pointwise(_NormedLinear):
 
 
 class PointwiseMax(_NormedLinear):
-    """`Pointwise`, then the max over each part: (B, N, inputs) to (B, M, outputs)."""
+    """`Pointwise`, then the max over each part: (B, N, inputs), whole or in pieces, to (B, M, outputs)."""
 
-    def forward(self, x: Tensor, parts: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor | Sequence[Tensor], parts: Tensor | None = None) -> Tensor:
         return activate_(ops.linear_norm_max(x, self.linear.weight, self.norm, parts), self.slope)
 
 

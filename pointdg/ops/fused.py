@@ -4,6 +4,8 @@ The batch statistics of W x follow from the mean and covariance of the narrow x.
 any wide tensor exists, and the activation, being monotone, moves behind the max.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -39,15 +41,23 @@ def fold_norm(weight: Tensor, norm: nn.BatchNorm1d, statistics: Statistics | Non
 
 def linear_norm(x: Tensor, weight: Tensor, norm: nn.BatchNorm1d) -> Tensor:
     """norm(weight x) for every row of x (..., I)."""
-    x, statistics = point_statistics(x) if norm.training else (x, None)
+    (x,), statistics = point_statistics([x]) if norm.training else ([x], None)
     return linear(x, *fold_norm(weight, norm, statistics))
 
 
-def linear_norm_max(x: Tensor, weight: Tensor, norm: nn.BatchNorm1d, parts: Tensor | None = None) -> Tensor:
-    """(B, M, O): the max of norm(weight x) over each part of the mask (B, M, N), or over the cloud (M = 1)."""
-    x, statistics = point_statistics(x) if norm.training else (x, None)
+def linear_norm_max(
+    x: Tensor | Sequence[Tensor], weight: Tensor, norm: nn.BatchNorm1d, parts: Tensor | None = None
+) -> Tensor:
+    """(B, M, O): the max of norm(weight x) over each part of the mask (B, M, N), or over the cloud (M = 1).
+
+    Several tensors stand for their concatenation along the channels, which the CPU never holds whole.
+    """
+    pieces = [x] if isinstance(x, Tensor) else list(x)
+    if len(pieces) > 1 and (not weight.is_cpu or torch.compiler.is_compiling()):
+        pieces = [torch.cat(pieces, -1)]
+    pieces, statistics = point_statistics(pieces) if norm.training else (pieces, None)
     weight, bias = fold_norm(weight, norm, statistics)
-    return product_max(x, weight, parts) + bias
+    return product_max(pieces, weight, parts) + bias
 
 
 def edge_conv(x: Tensor, graph: Tensor, weight: Tensor, norm: nn.BatchNorm1d, slope: float) -> Tensor:

@@ -1,5 +1,6 @@
 """Differentiable sums and maxima over neighbours and parts that never store what they reduce."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -7,6 +8,9 @@ from torch import Tensor
 
 from pointdg.ops import primitives
 from pointdg.ops.dispatch import product_dtype, widened
+
+# Pieces are joined this many points at a time, which then stay in the cache.
+_POINTS_PER_THREAD = 2048
 
 
 class _NeighbourSum(torch.autograd.Function):
@@ -32,16 +36,35 @@ class _NeighbourSpread(torch.autograd.Function):
         return _NeighbourSum.apply(grad, *ctx.saved_tensors), None, None
 
 
+def _joined_product_max(
+    pieces: Sequence[Tensor], weight: Tensor, parts: Tensor | None, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    if len(pieces) == 1:
+        return primitives.product_max(pieces[0], weight, parts, dtype)
+    batch, num_points, _ = pieces[0].shape
+    step, results = torch.get_num_threads() * max(1, _POINTS_PER_THREAD // num_points), []
+    for clouds in (slice(start, start + step) for start in range(0, batch, step)):
+        members = None if parts is None else parts.expand(batch, -1, -1)[clouds]
+        results.append(primitives.product_max(torch.cat([x[clouds] for x in pieces], -1), weight, members, dtype))
+    values, winners = zip(*results, strict=True)
+    return torch.cat(values), torch.cat(winners)
+
+
 class _ProductMax(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, parts: Tensor | None, dtype: torch.dtype) -> Tensor:
-        values, winners = primitives.product_max(x, weight, parts, dtype)
-        ctx.save_for_backward(x, weight, winners)
+    def forward(ctx: Any, weight: Tensor, parts: Tensor | None, dtype: torch.dtype, *pieces: Tensor) -> Tensor:
+        values, winners = _joined_product_max(pieces, weight, parts, dtype)
+        ctx.save_for_backward(weight, winners, *pieces)
         return values
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        return *primitives.product_max_backward(grad, *ctx.saved_tensors), None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        weight, winners, *pieces = ctx.saved_tensors
+        blocks = zip(pieces, weight.split([x.shape[2] for x in pieces], 1), strict=True)
+        grads, grad_blocks = zip(
+            *(primitives.product_max_backward(grad, *pair, winners) for pair in blocks), strict=True
+        )
+        return torch.cat(grad_blocks, 1), None, None, *grads
 
 
 def row_max(x: Tensor) -> Tensor:
@@ -56,6 +79,9 @@ def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
     return _NeighbourSum.apply(widened(x), graph)
 
 
-def product_max(x: Tensor, weight: Tensor, parts: Tensor | None = None) -> Tensor:
-    """(B, M, O): the max of x (B, N, I) times weight (O, I) transposed over each part of the mask (B, M, N)."""
-    return _ProductMax.apply(widened(x), weight, parts, product_dtype(x))
+def product_max(pieces: Sequence[Tensor], weight: Tensor, parts: Tensor | None = None) -> Tensor:
+    """(B, M, O): the max of x times weight (O, I) transposed over each part of the mask (B, M, N).
+
+    x (B, N, I) is the concatenation of the pieces.
+    """
+    return _ProductMax.apply(weight, parts, product_dtype(pieces[0]), *map(widened, pieces))

@@ -22,28 +22,34 @@ from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, splat
 _CHUNK_ROWS = 128
 _PRODUCT_ROWS = 16 * TILE_ROWS
 _FEW_ROWS = 64
+_SMALL_WEIGHT = 256 * 256
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
     if len(x) <= _FEW_ROWS:
         return F.linear(x, weight, bias)
+    if weight.numel() <= _SMALL_WEIGHT:  # Here oneDNN's set-up, and rounding x in a pass of its own, cost the most.
+        bias = x.new_zeros(len(weight)) if bias is None else bias
+        return _run_product(x.new_empty(len(x), len(weight)), False, x, weight, bias, None, dtype)
     if not (dtype == torch.bfloat16 and HAS_BFLOAT16):
         dtype = x.dtype
     # A channels-last 1x1 convolution is the public way to oneDNN's product, and copies nothing. With one
     # thread PyTorch goes there only for a dilated one, which for a 1x1 kernel is the same thing.
     image = x.to(dtype).contiguous()[None, :, None].permute(0, 3, 1, 2)
-    filters = weight.to(dtype).contiguous()[..., None, None]
+    convolve, filters = (F.conv_transpose2d, weight.T) if weight.T.is_contiguous() else (F.conv2d, weight)
+    filters = filters.to(dtype).contiguous()[..., None, None]
     dilation = 2 if torch.get_num_threads() == 1 else 1
-    out = F.conv2d(image, filters, None if bias is None else bias.to(dtype), dilation=dilation)
+    out = convolve(image, filters, None if bias is None else bias.to(dtype), dilation=dilation)
     return out.permute(0, 2, 3, 1).reshape(len(x), -1).to(x.dtype)
 
 
 @kernel
-def _add_product(
+def _product(
     _: int,
     first: int,
     end: int,
     total: np.ndarray,
+    adds: bool,
     x: np.ndarray,
     weight: np.ndarray,
     bias: np.ndarray,
@@ -72,15 +78,24 @@ def _add_product(
                     if row + offset < count:
                         at = (start + row + offset, panel * WIDTH)
                         scale = splat(scales[at[0]] if len(scales) else 1)
-                        store(total, at, load(total, at) + (tile[offset] + shift) * scale)
+                        term = (tile[offset] + shift) * scale
+                        store(total, at, load(total, at) + term if adds else term)
+
+
+def _run_product(
+    total: Tensor, adds: bool, x: Tensor, weight: Tensor, bias: Tensor, scales: Tensor | None, dtype: torch.dtype
+) -> Tensor:
+    if weight.shape[1] != x.shape[1] or bias.shape != weight.shape[:1]:
+        raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[1]}.")
+    scales = x.new_empty(0) if scales is None else scales
+    _product(-(-len(x) // _PRODUCT_ROWS), total, adds, x, weight, bias, scales, operand_kind(dtype))
+    return total
 
 
 def add_product(
     total: Tensor, x: Tensor, weight: Tensor, bias: Tensor, scales: Tensor | None, dtype: torch.dtype
 ) -> Tensor:
-    total, scales = total.contiguous(), x.new_empty(0) if scales is None else scales
-    _add_product(-(-len(x) // _PRODUCT_ROWS), total, x, weight, bias, scales, operand_kind(dtype))
-    return total
+    return _run_product(total.contiguous(), True, x, weight, bias, scales, dtype)
 
 
 @inlined

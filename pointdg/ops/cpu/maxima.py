@@ -15,7 +15,6 @@ from pointdg.ops.cpu.vectors import (
     load,
     load_repeated,
     load_whole,
-    multiply_add,
     splat,
     store,
     where,
@@ -181,20 +180,27 @@ def _product_max_backward(
     grad_x: np.ndarray,
     grad_weights: np.ndarray,
 ) -> None:
+    # Overlapping parts share most of their winners, and each is visited once.
+    shares, distinct = np.zeros(x.shape[1], np.float32), np.empty(grad.shape[1] + 1, np.int64)
+    last_seen = np.full(x.shape[1], -1)
     for cloud in range(first, end):
         grad_x[cloud].fill(0)
         for output in range(len(weight)):
+            count, visit = 0, cloud * len(weight) + output
+            for part in range(grad.shape[1]):
+                point = distinct[count] = winners[cloud, part, output]
+                shares[point] += grad[cloud, part, output]
+                count += last_seen[point] != visit
+                last_seen[point] = visit
             for channel in range(0, x.shape[2], WIDTH):
-                row = load(weight, (output, channel))
-                total = load(grad_weights, (worker, output, channel))
-                for part in range(grad.shape[1]):
-                    scale, at = (
-                        splat(grad[cloud, part, output]),
-                        (cloud, winners[cloud, part, output], channel),
-                    )
-                    total = multiply_add(scale, load(x, at), total, x)
-                    store(grad_x, at, multiply_add(scale, row, load(grad_x, at), x))
+                row, total = load(weight, (output, channel)), load(grad_weights, (worker, output, channel))
+                for entry in range(count):
+                    share, at = splat(shares[distinct[entry]]), (cloud, distinct[entry], channel)
+                    total = total + share * load(x, at)
+                    store(grad_x, at, load(grad_x, at) + share * row)
                 store(grad_weights, (worker, output, channel), total)
+            for part in range(grad.shape[1]):
+                shares[winners[cloud, part, output]] = 0
 
 
 def product_max_backward(grad: Tensor, x: Tensor, weight: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:

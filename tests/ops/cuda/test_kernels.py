@@ -196,7 +196,7 @@ def test_a_checked_step_does_not_wait_for_any_card(index):
 
     def step():
         features = ops.edge_conv(x, ops.nearest(x, x, 5), weight, norm, 0.2)
-        ops.product_max(features, weight.T).sum().backward()
+        ops.product_max([features], weight.T).sum().backward()
         ops.farthest_points(x, 4)
 
     step()
