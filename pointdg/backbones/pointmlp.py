@@ -24,9 +24,8 @@ class Residual(nn.Module):
         self.second, self.second_norm = nn.Linear(hidden, width, bias=False), nn.BatchNorm1d(width)
 
     def forward(self, tape: Tape, x: Tensor, activate: bool = True) -> Tensor:
-        hidden = tape.norm(tape.linear(x, self.first), self.first_norm).relu_()
-        total = tape.norm(tape.linear(hidden, self.second), self.second_norm).add_(x)
-        return total.relu_() if activate else total
+        hidden = tape.norm(tape.linear(x, self.first), self.first_norm)
+        return tape.norm(tape.linear(hidden, self.second), self.second_norm, x, activate)
 
 
 class GroupStage(nn.Module):
@@ -54,7 +53,7 @@ class GroupStage(nn.Module):
         return Level(ops.gather_rows(level.positions, centres), keeping_products(self._blocks, u, v, graph))
 
     def _blocks(self, tape: Tape, u: Tensor, v: Tensor, graph: Tensor) -> Tensor:
-        x = tape.norm(ops.gather_rows(u, graph).add_(v[:, :, None]).flatten(0, 2), self.norm).relu_()
+        x = tape.norm((ops.gather_features(u, graph) + v[:, :, None]).flatten(0, 2), self.norm)
         for number, block in enumerate(self.on_edges, 1):
             x = block(tape, x, activate=number < len(self.on_edges))
         x = ops.row_max(x.unflatten(0, (-1, graph.shape[-1]))).relu()

@@ -14,8 +14,8 @@ from pointdg.models.head import Head
 from pointdg.models.pooled import PooledClassifier
 
 NODE_WIDTH = 64
-_GROUP_SIZE = 64
-_RADIUS = 0.3
+GROUP_SIZE = 64
+RADIUS = 0.3
 
 
 class AdaptiveNodes(nn.Module):
@@ -28,14 +28,17 @@ class AdaptiveNodes(nn.Module):
         self.merge = Pointwise(width + NODE_WIDTH, width)
         self.count = count
 
+    def choose(self, positions: Tensor) -> Tensor:
+        batch, size, _ = positions.shape
+        first = torch.randint(size, (batch,), device=positions.device) if self.training else None
+        return ops.farthest_points(positions, self.count, first)
+
     def _place(self, level: Level) -> Tensor:
-        positions, size = level.positions, level.positions.shape[1]
-        first = torch.randint(size, positions.shape[:1], device=positions.device) if self.training else None
-        chosen = ops.farthest_points(positions, self.count, first)
+        positions, size, chosen = level.positions, level.positions.shape[1], self.choose(level.positions)
         centres = ops.gather_rows(positions, chosen)
-        inside = (centres[:, :, None] - positions[:, None]).square().sum(-1) <= _RADIUS**2
+        inside = ops.square_distances(centres, positions) <= RADIUS**2
         order = torch.arange(size, device=positions.device).where(inside, size)
-        group = order.topk(min(_GROUP_SIZE, size), largest=False).values
+        group = order.topk(min(GROUP_SIZE, size), largest=False).values
         group = group.where(group < size, group[..., :1])
         pulls = ops.linear(level.features, self.offset.weight)
         gates = (ops.gather_rows(pulls, group) - ops.gather_rows(pulls, chosen)[:, :, None]).tanh()
@@ -44,12 +47,14 @@ class AdaptiveNodes(nn.Module):
     def forward(self, level: Level) -> tuple[Level, Tensor]:
         """The level at its old width, and the nodes' features (B, count, 64)."""
         nodes = self._place(level)
-        around = ops.nearest(nodes, level.positions, _GROUP_SIZE)
-        described = ops.gather_rows(self.describe(level.features), around).max(2).values
+        around = ops.nearest(nodes, level.positions, GROUP_SIZE)
+        described = ops.neighbour_max(self.describe(level.features), around)
         closest = ops.nearest(level.positions, nodes, 3)
         distances = (ops.gather_rows(nodes, closest) - level.positions[:, :, None]).square().sum(-1)
         weights = 1 / distances.clamp(min=1e-10)
-        blend = (ops.gather_rows(described, closest) * (weights / weights.sum(2, keepdim=True))[..., None]).sum(2)
+        shares = weights.new_zeros(*closest.shape[:2], self.count)
+        with torch.autocast(shares.device.type, enabled=False):
+            blend = shares.scatter_(2, closest, weights / weights.sum(2, keepdim=True)) @ described
         return level._replace(features=self.merge(torch.cat([level.features, blend], -1))), described
 
 

@@ -3,8 +3,16 @@
 from pointdg.ops.allocator import reuse_freed_memory
 from pointdg.ops.dispatch import plain_forms
 from pointdg.ops.fused import edge_conv, linear_norm, linear_norm_max
-from pointdg.ops.geometry import chamfer_distance, farthest_points, nearest, nearest_mask, spatial_order, z_buffer
-from pointdg.ops.pooling import neighbour_sum, product_max, row_max
+from pointdg.ops.geometry import (
+    chamfer_distance,
+    farthest_points,
+    nearest,
+    nearest_mask,
+    spatial_order,
+    square_distances,
+    z_buffer,
+)
+from pointdg.ops.pooling import gather_features, neighbour_max, neighbour_sum, product_max, row_max
 from pointdg.ops.primitives import gather_rows
 from pointdg.ops.products import linear
 
@@ -12,17 +20,20 @@ __all__ = [
     "chamfer_distance",
     "edge_conv",
     "farthest_points",
+    "gather_features",
     "gather_rows",
     "linear",
     "linear_norm",
     "linear_norm_max",
     "nearest",
     "nearest_mask",
+    "neighbour_max",
     "neighbour_sum",
     "plain_forms",
     "product_max",
     "reuse_freed_memory",
     "row_max",
     "spatial_order",
+    "square_distances",
     "z_buffer",
 ]

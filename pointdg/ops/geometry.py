@@ -25,10 +25,16 @@ def farthest_points(points: Tensor, count: int, first: Tensor | None = None) -> 
     return primitives.farthest(points, count, first)
 
 
+def square_distances(centres: Tensor, points: Tensor) -> Tensor:
+    """(B, M, N): from each of a few centres (B, M, 3) to every one of points (B, N, 3)."""
+    centres, axes = centres.detach(), points.detach().mT.contiguous()
+    x, y, z = ((centres[:, :, axis, None] - axes[:, None, axis]).square_() for axis in range(3))
+    return x.add_(y).add_(z)
+
+
 def nearest_mask(centres: Tensor, points: Tensor, size: int) -> Tensor:
     """(B, M, N): marks the `size` nearest of points (B, N, 3) to each of a few centres (B, M, 3)."""
-    distances = sum((points[:, None, :, axis] - centres[:, :, None, axis]).square() for axis in range(3))
-    assert isinstance(distances, Tensor)
+    distances = square_distances(centres, points)
     members = distances.topk(min(size, points.shape[1]), largest=False, sorted=False).indices
     return torch.zeros_like(distances, dtype=torch.bool).scatter(2, members, True)
 

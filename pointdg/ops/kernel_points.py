@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pointdg.ops.dispatch import primitive, widened
 from pointdg.ops.geometry import nearest
-from pointdg.ops.primitives import edge_max, gather_rows
+from pointdg.ops.pooling import neighbour_max
+from pointdg.ops.primitives import gather_rows
 
 _FAR = 1e4
 _ROWS_AT_ONCE = 256
@@ -32,12 +32,9 @@ def ball(queries: Tensor, real_queries: Tensor, points: Tensor, real: Tensor, ra
 
 
 def ball_max(x: Tensor, around: Ball) -> Tensor:
-    """(B, Q, C): the max of x (B, N, C) over each ball, for Q <= N. An empty ball gives the first row."""
+    """(B, Q, C): the max of x (B, N, C) over each ball. An empty ball gives the first row."""
     member = (around.graph * around.inside).amax(-1, keepdim=True)
-    graph = around.graph.where(around.inside, member)
-    x, for_every_row = widened(x), F.pad(graph, (0, 0, 0, x.shape[1] - graph.shape[1]))
-    _, slots = edge_max(F.pad(x.detach(), (0, x.shape[-1])), for_every_row, 1.0)
-    return x.gather(1, graph.gather(2, slots[:, : graph.shape[1]].long()))
+    return neighbour_max(x, around.graph.where(around.inside, member))
 
 
 def _influences(offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:

@@ -79,6 +79,19 @@ def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
     return _NeighbourSum.apply(widened(x), graph)
 
 
+def gather_features(x: Tensor, index: Tensor) -> Tensor:
+    """`gather_rows` for wide rows, which on the CPU a kernel moves whole."""
+    if not x.is_cpu or torch.compiler.is_compiling():
+        return primitives.gather_rows(x, index)
+    return neighbour_sum(x, index.flatten(1)[..., None]).unflatten(1, index.shape[1:])
+
+
+def neighbour_max(x: Tensor, graph: Tensor) -> Tensor:
+    """(B, Q, C): the max of x (B, N, C) over each row of graph (B, Q, k)."""
+    x = widened(x)
+    return x.gather(1, primitives.neighbour_argmax(x.detach(), graph))
+
+
 def product_max(pieces: Sequence[Tensor], weight: Tensor, parts: Tensor | None = None) -> Tensor:
     """(B, M, O): the max of x times weight (O, I) transposed over each part of the mask (B, M, N).
 

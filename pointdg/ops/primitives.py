@@ -103,6 +103,13 @@ def edge_max(uv: Tensor, graph: Tensor, slope: float) -> tuple[Tensor, Tensor]:
 
 
 @primitive
+def neighbour_argmax(x: Tensor, graph: Tensor) -> Tensor:
+    """(B, Q, C): for each channel of x (B, N, C), the point where it is largest in each row of the graph."""
+    blocks = graph.split(_ROWS_AT_ONCE, 1)
+    return torch.cat([rows.gather(2, gather_rows(x, rows).max(2).indices) for rows in blocks], 1)
+
+
+@primitive
 def edge_max_backward(grad: Tensor, out: Tensor, slots: Tensor, graph: Tensor, slope: float) -> Tensor:
     """The gradient of `edge_max` for uv, from its two results."""
     grad_v = torch.where(out > 0, grad, grad * slope)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from pointdg.ops.dispatch import product_dtype
+from pointdg.ops.norm import apply_norm, observe
 from pointdg.ops.products import _Linear, linear
 
 
@@ -37,13 +37,10 @@ class Tape:
         return self
 
     def _noted(self, make: Callable[[], Any]) -> Any:
-        if self._is_first_run():
+        if self._position == len(self._notes):
             self._notes.append(make())
         self._position += 1
         return self._notes[self._position - 1]
-
-    def _is_first_run(self) -> bool:
-        return self._position == len(self._notes)
 
     def linear(self, x: Tensor, layer: nn.Linear) -> Tensor:
         """A linear layer without bias. The result must not be changed in place."""
@@ -52,24 +49,9 @@ class Tape:
         weight, result = self._noted(lambda: (layer.weight, linear(x.detach(), layer.weight.detach())))
         return _KnownLinear.apply(x, weight, None, result)
 
-    def norm(self, x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
-        """Batch norm of x (rows, C)."""
-        first_run = self._is_first_run()
-        mean, variance, *settings = self._noted(lambda: _settings(norm))
-        return norm(x) if first_run else F.batch_norm(x, mean, variance, *settings)
-
-
-def _settings(norm: nn.BatchNorm1d) -> tuple[Any, ...]:
-    assert norm.running_mean is not None and norm.running_var is not None
-    return (
-        norm.running_mean.clone(),
-        norm.running_var.clone(),
-        norm.weight,
-        norm.bias,
-        norm.training,
-        0.0,
-        norm.eps,
-    )
+    def norm(self, x: Tensor, layer: nn.BatchNorm1d, residual: Tensor | None = None, activate: bool = True) -> Tensor:
+        """Batch norm of x (rows, C), plus the residual, then ReLU."""
+        return apply_norm(x, self._noted(lambda: observe(x, layer)), residual, activate)
 
 
 def keeping_products(function: Callable[..., Tensor], *inputs: Any) -> Tensor:

@@ -7,7 +7,9 @@ import torch
 
 from benchmarks.textbook import textbook
 from pointdg import ops
+from pointdg.backbones.base import Level
 from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
+from pointdg.models.nodes import AdaptiveNodes
 
 KINDS = ["pointwise", "max", "parts", "edge"]
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
@@ -59,6 +61,31 @@ def test_second_derivatives_match_textbook(kind):
     layer, extra = build(kind, x)
     twin = textbook(layer).double()
     assert_same(outcome(layer, x, extra, second_order=True), outcome(twin, x, extra, second_order=True))
+
+
+@pytest.mark.parametrize("second_order", [False, True])
+def test_pieces_act_as_their_concatenation(second_order):
+    torch.manual_seed(0)
+    x = torch.randn(5, 1100, 90) + 1  # Too many points to be joined at once.
+    layer, extra = build("parts", x)
+    twin = textbook(layer).double()
+    layer.register_forward_pre_hook(lambda _, args: (args[0].split([20, 3, 67], -1), *args[1:]))
+    assert_same(outcome(layer, x, extra, second_order), outcome(twin, x, extra, second_order))
+
+
+def test_adaptive_nodes_match_textbook():
+    torch.manual_seed(0)
+    layer, positions, x = AdaptiveNodes(16, 12), torch.rand(3, 200, 3), torch.randn(3, 200, 16)
+
+    def results(layer, dtype):
+        torch.manual_seed(1)
+        level, described = layer(Level(positions.to(dtype), x.to(dtype)))
+        (level.features.square().mean() + described.square().mean()).backward()
+        grads = {name: parameter.grad for name, parameter in layer.named_parameters()}
+        return {"features": level.features, "described": described, **grads}
+
+    twin = textbook(layer).double()
+    assert_same(results(layer, torch.float32), results(twin, torch.float64))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -5,7 +5,7 @@ import random
 import pytest
 import torch
 
-from pointdg.ops import plain_forms, primitives
+from pointdg.ops import norm, plain_forms, primitives
 from pointdg.ops.cpu import screening
 from pointdg.ops.edge_layer import edge_layer, edge_layer_backward
 
@@ -132,11 +132,24 @@ def test_farthest(sizes):
 
 def test_graph_reductions(sizes):
     batch, points, channels, k = sizes
-    x, uv = torch.randn(batch, points, channels), torch.randn(batch, points, 2 * channels)
+    x = torch.randn(batch, points, channels)
     graph = torch.randint(points, (batch, points, k))
     agree(primitives.neighbour_sum, x, graph[:, : points // 2 + 1])
     agree(primitives.neighbour_spread, x, graph, points + 3)
-    agree(primitives.edge_max, uv, graph, 0.2)
+    for rows in (graph[:, : points // 2 + 1], graph.repeat(1, 2, 1)):
+        winners = agree(primitives.neighbour_argmax, x, rows)
+        assert torch.equal(x.gather(1, winners), primitives.gather_rows(x, rows).amax(2))
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_norm(sizes, training):
+    batch, points, channels, _ = sizes
+    x, grad, residual = torch.randn(3, 9 * batch * points, channels)
+    x = x + 30
+    settings = norm.Norm(*torch.randn(2, channels), *agree(norm.column_moments, x), 1e-5, training)
+    agree(norm.norm_forward, x, settings, residual, True)
+    agree(norm.norm_forward, x, settings, None, False)
+    agree(norm.norm_backward, grad / 10, x, settings)
 
 
 @pytest.mark.parametrize("outputs", [5, 130])
@@ -160,7 +173,7 @@ def test_edge_layer_with_many_neighbours(k):
 
 def test_a_graph_out_of_bounds_is_refused():
     with pytest.raises(IndexError):
-        primitives.edge_max(torch.randn(1, 4, 2), torch.full((1, 4, 2), 4), 0.0)
+        primitives.neighbour_argmax(torch.randn(1, 4, 2), torch.full((1, 4, 2), 4))
     with pytest.raises(IndexError):
         edge_layer(torch.randn(1, 4, 2), torch.randn(2, 2), torch.randn(1), torch.full((1, 4, 2), 4), 0.0, FLOAT)
 

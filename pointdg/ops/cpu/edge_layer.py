@@ -56,8 +56,10 @@ def _edge_layer(
             for offset in range(TILE_ROWS):
                 store_words(v, (offset, 0), tile[offset] + shift)
             for point in range(start, min(start + TILE_ROWS, num_points)):
-                at = (cloud, point, panel * WIDTH)
-                max_over_neighbours(u, load_whole(v, (point - start, 0)), graph, at, slope, out, slots)
+                best, winner = max_over_neighbours(u, 0, graph, cloud, point)
+                best = best + load_whole(v, (point - start, 0))
+                store(out, (cloud, point, panel * WIDTH), where(best > splat(0), best, best * splat(slope)))
+                store(slots, (cloud, point, panel * WIDTH), winner)
 
 
 def edge_layer(

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel
-from pointdg.ops.cpu.tiles import blocks, panel_count, scratch
-from pointdg.ops.cpu.vectors import WIDTH, load, load_whole, splat, store, where
+from pointdg.ops.cpu.vectors import WIDTH, load, splat, store, where
 
 
 def checked(graph: Tensor, num_clouds: int, num_points: int) -> Tensor:
@@ -58,39 +57,25 @@ def neighbour_spread(x: Tensor, graph: Tensor, num_points: int) -> Tensor:
 
 
 @inlined
-def max_over_neighbours(
-    u: np.ndarray, v: Any, graph: np.ndarray, at: tuple[int, int, int], slope: float, out: np.ndarray, slots: np.ndarray
-) -> None:
-    """`edge_max` at one (cloud, point, channel), from that panel of the cloud's u and the point's vector v."""
-    cloud, point, _ = at
-    best, winner, number = load_whole(u, (graph[cloud, point, 0], 0)), splat(0), splat(0)
+def max_over_neighbours(x: np.ndarray, channel: int, graph: np.ndarray, cloud: int, row: int) -> tuple[Any, Any]:
+    """From a cloud's x (N, C): a vector of maxima over one row of the graph, and their columns in it."""
+    best, winner, number = load(x, (graph[cloud, row, 0], channel)), splat(0), splat(0)
     for slot in range(1, graph.shape[2]):
-        value, number = load_whole(u, (graph[cloud, point, slot], 0)), number + splat(1)
+        value, number = load(x, (graph[cloud, row, slot], channel)), number + splat(1)
         winner = where(value > best, number, winner)
         best = where(value > best, value, best)
-    best = best + v
-    store(out, at, where(best > splat(0), best, best * splat(slope)))
-    store(slots, at, winner)
+    return best, winner
 
 
 @kernel
-def _edge_max(
-    _: int, first: int, end: int, uv: np.ndarray, graph: np.ndarray, slope: float, out: np.ndarray, slots: np.ndarray
-) -> None:
-    num_points, channels = out.shape[1:]
-    u = scratch(num_points, np.float32)  # One panel at a time stays in the cache.
+def _neighbour_argmax(_: int, first: int, end: int, x: np.ndarray, graph: np.ndarray, slots: np.ndarray) -> None:
     for task in range(first, end):
-        cloud, panel = divmod(task, blocks(channels, WIDTH))
-        for point in range(num_points):
-            store(u, (point, 0), load(uv, (cloud, point, 0, panel * WIDTH)))
-        for point in range(num_points):
-            v = load(uv, (cloud, point, 1, panel * WIDTH))
-            max_over_neighbours(u, v, graph, (cloud, point, panel * WIDTH), slope, out, slots)
+        cloud, row = divmod(task, graph.shape[1])
+        for channel in range(0, x.shape[2], WIDTH):
+            store(slots, (cloud, row, channel), max_over_neighbours(x[cloud], channel, graph, cloud, row)[1])
 
 
-def edge_max(uv: Tensor, graph: Tensor, slope: float) -> tuple[Tensor, Tensor]:
-    out = uv.new_empty(*uv.shape[:2], uv.shape[2] // 2)
-    slots = torch.empty_like(out, dtype=torch.int16)
-    graph = checked(graph.expand(*uv.shape[:2], -1), *uv.shape[:2])
-    _edge_max(len(uv) * panel_count(out.shape[2]), uv.unflatten(2, (2, -1)), graph, float(slope), out, slots)
-    return out, slots
+def neighbour_argmax(x: Tensor, graph: Tensor) -> Tensor:
+    slots = torch.empty(*graph.shape[:2], x.shape[2], dtype=torch.int32)
+    _neighbour_argmax(graph.shape[0] * graph.shape[1], x, checked(graph, *x.shape[:2]), slots)
+    return graph.gather(2, slots.long())

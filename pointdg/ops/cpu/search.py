@@ -56,7 +56,7 @@ def _bound_kth(scores: np.ndarray, query: int, k: int, minima: np.ndarray) -> fl
             least = where(least > score, score, least)
             panel += num_groups
         store_words(minima, (group * WIDTH,), least)
-    return _kth_smallest(minima, 0, len(minima), k)
+    return -lane_max(splat(0) - least) if k == 1 else _kth_smallest(minima, 0, len(minima), k)
 
 
 @inlined

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
 from pointdg.ops.cuda import edges, maxima, search, trials
 from pointdg.ops.cuda.guard import Guarded
@@ -16,6 +18,14 @@ edge_max = Guarded(edges.edge_max, trials.EDGE_MAX)
 edge_max_backward = Guarded(edges.edge_max_backward, trials.EDGE_MAX_BACKWARD, adds_atomically=True)
 product_max = Guarded(maxima.product_max, trials.PRODUCT_MAX)
 product_max_backward = Guarded(maxima.product_max_backward, trials.PRODUCT_MAX_BACKWARD, adds_atomically=True)
+
+
+def neighbour_argmax(x: Tensor, graph: Tensor) -> Tensor:
+    """`edge_max` with v = 0, and with as many rows as points."""
+    size = max(x.shape[1], graph.shape[1])
+    uv, rows = F.pad(x, (0, x.shape[2], 0, size - x.shape[1])), F.pad(graph, (0, 0, 0, size - graph.shape[1]))
+    return graph.gather(2, edge_max(uv, rows, 1.0)[1][:, : graph.shape[1]].long())
+
 
 # Clouds, points, channels, neighbours.
 _SIZES = ((1, 1, 3, 1), (3, 1024, 3, 20), (2, 1024, 64, 20), (5, 333, 131, 64), (1, 8200, 128, 20))

@@ -105,6 +105,8 @@ def test_graph_reductions(sizes):
     agree(cuda.neighbour_spread, x, graph, points + 3)
     out, slots = agree(cuda.edge_max, randn(batch, points, 2 * channels), graph, 0.2)
     agree(cuda.edge_max_backward, x, out, slots, graph, 0)
+    for rows in (graph[:, : points // 2 + 1], graph.repeat(1, 2, 1)):
+        assert torch.equal(x.gather(1, cuda.neighbour_argmax(x, rows)), ops.gather_rows(x, rows).amax(2))
 
 
 def test_a_graph_out_of_bounds_reads_nan_and_writes_nothing():
