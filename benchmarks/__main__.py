@@ -49,13 +49,13 @@ def timing(case: Case, form: str, device: str, deadline: float | None) -> Timing
     return "failed"
 
 
-def row(case: Case, timings: dict[str, Timing], rate: float) -> list[str]:
+def row(case: Case, timings: dict[str, Timing], device: str, rate: float) -> list[str]:
     cells = [case.name, *(t if isinstance(t, str) else f"{1000 * t['seconds']:.4g}" for t in timings.values())]
     ours, *others = timings.values()
     if isinstance(ours, str):
         return [*cells, *[""] * 5]
     best = min((t for t in others if not isinstance(t, str)), key=lambda t: t["seconds"], default=None)
-    work = floors.multiply_adds(case)
+    work = floors.multiply_adds(case, device)
     return [
         *cells,
         f"**{best['seconds'] / ours['seconds']:.1f}x**" if best else "",
@@ -106,7 +106,7 @@ def main() -> None:
     for case in cases:
         timings = {form: timing(case, form, arguments.device, deadline) for form in forms}
         sound &= "failed" not in timings.values()
-        print("| " + " | ".join(row(case, timings, rates[case.bfloat16])) + " |", flush=True)
+        print("| " + " | ".join(row(case, timings, arguments.device, rates[case.bfloat16])) + " |", flush=True)
     sys.exit(0 if sound else 1)
 
 

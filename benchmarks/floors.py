@@ -24,16 +24,27 @@ def best_rate(device: torch.device, bfloat16: bool) -> float:
     return 32768 * 512 * 512 / median_seconds(lambda: primitives.product(x, weight, None, dtype), device)
 
 
-def multiply_adds(case: Case) -> int | None:
-    """With both fused layers' identities, and no cost at all for anything but dense products."""
+def _search_cost(case: Case, device: str, channels: int) -> float:
+    """A search's multiply-add, in dense ones. Where it runs on bytes, one instruction does four."""
+    if device != "cpu":
+        return 1
+    from pointdg.ops.cpu import screening, vectors
+
+    if screening.screening_kind(channels) is vectors.FLOATS:
+        return 1
+    return 1 / 2 if case.bfloat16 and vectors.HAS_BFLOAT16 else 1 / 4
+
+
+def multiply_adds(case: Case, device: str) -> float | None:
+    """With both fused layers' identities, and no cost at all for anything but products."""
     if case.backbone not in _LAYERS or case.method in ("pointdan", "metasets"):
         return None
     layers, last = _LAYERS[case.backbone]
     passes = 3 if case.train else 1
-    per_point = passes * sum(inputs * outputs for inputs, outputs in layers) + last * 1024
+    per_point = passes * sum(inputs * outputs for inputs, outputs in layers)
+    searches = [(last, 1024)] + [(inputs, case.points) for inputs, _ in layers if case.backbone == "dgcnn"]
+    searched = sum(channels * count * _search_cost(case, device, channels) for channels, count in searches)
     if case.train:
         per_point += 3 * last * last // 2  # Half of a symmetric covariance, and its backward pass.
-    if case.backbone == "dgcnn":
-        per_point += case.points * sum(inputs for inputs, _ in layers)
     per_cloud = _HEAD + (_PARTS + _PROJECTION * case.train if case.method == "pdg" else 0)
-    return case.clouds * (case.points * per_point + passes * per_cloud)
+    return case.clouds * (case.points * (per_point + searched) + passes * per_cloud)
