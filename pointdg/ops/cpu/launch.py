@@ -1,5 +1,6 @@
 """Compiles a kernel once per install and runs it on PyTorch's threads."""
 
+import functools
 import hashlib
 import types
 from collections.abc import Callable
@@ -7,23 +8,69 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import torch
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
 from torch import Tensor
 
 # With OpenMP, Numba and PyTorch share one pool of threads. Two pools would spin against each other.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
-# Numba's cache notices changes to a kernel's own file only, so its name carries a hash of all of them.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_PROCESSOR = numba.config.CPU_NAME, numba.config.CPU_FEATURES, get_host_cpu_features()
 
 inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def _share_out(workers: int, tasks: int, args: tuple[Any, ...]) -> None:
+@intrinsic
+def _call_address(_: Any, address: Any, args: Any) -> Any:
+    """Call the function that Numba compiled for exactly these argument types."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        convention, result = context.call_conv, numba.types.none
+        function = builder.inttoptr(values[0], convention.get_function_type(result, args.types).as_pointer())
+        unpacked = cgutils.unpack_tuple(builder, values[1])
+        status, _ = convention.call_function(builder, function, result, args.types, unpacked)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+
+    return numba.types.none(address, args), generate
+
+
+def _share_out(address: int, workers: int, tasks: int, args: tuple[Any, ...]) -> None:
+    # Called by name, a kernel would be copied in here and optimised again, which doubles the first run's wait.
     for worker in numba.prange(workers):
         index = numba.int64(worker)
-        body(index, tasks * index // workers, tasks * (index + 1) // workers, *args)  # type: ignore[name-defined]  # noqa: F821
+        _call_address(address, (index, tasks * index // workers, tasks * (index + 1) // workers, *args))
+
+
+@functools.cache
+def _compiled(function: Callable[..., None], signature: tuple[Any, ...], parallel: bool = False) -> Any:
+    """`function` for these types alone, cached on disk under a name of its own.
+
+    Numba's cache misses changes to the other files, and it numbers a name's variants without a lock, so that jobs
+    that start together could swap two.
+    """
+    copy = types.FunctionType(function.__code__, function.__globals__)
+    digest = hashlib.sha256(_SOURCES + str((signature, _PROCESSOR)).encode()).hexdigest()
+    copy.__qualname__ = f"{function.__name__}_{digest[:12]}"
+    return numba.njit([signature], cache=True, nogil=True, error_model="numpy", parallel=parallel)(copy)
+
+
+class _Variant:
+    """A kernel for one set of argument types."""
+
+    def __init__(self, body: Callable[..., None], args: tuple[Any, ...]) -> None:
+        self.counts, self.types = (numba.int64,) * 3, numba.typeof(args)
+        self.serial = _compiled(body, (*self.counts, *self.types))
+
+    @functools.cached_property
+    def parallel(self) -> Callable[..., None]:
+        (code,) = self.serial.overloads.values()
+        address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+        return functools.partial(_compiled(_share_out, (*self.counts, self.types), parallel=True), address)
 
 
 def worker_count(tasks: int) -> int:
@@ -32,24 +79,22 @@ def worker_count(tasks: int) -> int:
 
 def kernel(body: Callable[..., None]) -> Callable[..., None]:
     """Turn `body(worker, first_task, end_task, *arrays)` into `run(tasks, *tensors)`."""
-    body.__qualname__ += f"_{_VERSION}"
-    serial = numba.njit(cache=True, nogil=True, error_model="numpy")(body)
-    # A closure over `serial` could not be cached, so each kernel gets a copy of the loop with its own globals.
-    loop = types.FunctionType(_share_out.__code__, {"numba": numba, "body": serial, "__name__": __name__})
-    loop.__qualname__ = f"parallel_{body.__qualname__}"
-    parallel = numba.njit(cache=True, nogil=True, parallel=True)(loop)
+    variants: dict[tuple[Any, ...], _Variant] = {}
 
     def run(tasks: int, *args: Any) -> None:
         arrays = tuple(a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in args)
-        workers = worker_count(tasks)
+        kinds = tuple((a.dtype, a.ndim, a.flags.num) if isinstance(a, np.ndarray) else type(a) for a in arrays)
+        if kinds not in variants:
+            variants[kinds] = _Variant(body, arrays)
+        variant, workers = variants[kinds], worker_count(tasks)
         if workers == 1:
             # DataLoader workers have one thread, and OpenMP must not be entered after a fork.
-            serial(0, 0, tasks, *arrays)
+            variant.serial(0, 0, tasks, *arrays)
             return
         threads = torch.get_num_threads()
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != threads:  # Numba resets the shared pool's size when it first starts.
             torch.set_num_threads(threads)
-        parallel(workers, tasks, arrays)
+        variant.parallel(workers, tasks, arrays)
 
     return run
