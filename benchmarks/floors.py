@@ -28,11 +28,11 @@ def _search_cost(case: Case, device: str, channels: int) -> float:
     """A search's multiply-add, in dense ones. Where it runs on bytes, one instruction does four."""
     if device != "cpu":
         return 1
-    from pointdg.ops.cpu import screening, vectors
+    from pointdg.ops.cpu import screening, words
 
-    if screening.screening_kind(channels) is vectors.FLOATS:
+    if screening.screening_kind(channels) is words.FLOATS:
         return 1
-    return 1 / 2 if case.bfloat16 and vectors.HAS_BFLOAT16 else 1 / 4
+    return 1 / 2 if case.bfloat16 and words.HAS_BFLOAT16 else 1 / 4
 
 
 def multiply_adds(case: Case, device: str) -> float | None:

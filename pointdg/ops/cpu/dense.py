@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
+from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.tiles import (
     TILE_ROWS,
     blocks,
@@ -13,11 +14,11 @@ from pointdg.ops.cpu.tiles import (
     fill_operand,
     multiply_tile,
     operand_kind,
-    panel_count,
     scratch,
     weight_panels,
 )
-from pointdg.ops.cpu.vectors import HAS_BFLOAT16, WIDTH, load, load_whole, splat, store
+from pointdg.ops.cpu.vectors import load, load_whole, splat, store
+from pointdg.ops.cpu.words import HAS_BFLOAT16
 
 _CHUNK_ROWS = 128
 _PRODUCT_ROWS = 16 * TILE_ROWS
@@ -88,7 +89,7 @@ def _run_product(
     if weight.shape[1] != x.shape[1] or bias.shape != weight.shape[:1]:
         raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[1]}.")
     scales = x.new_empty(0) if scales is None else scales
-    _product(-(-len(x) // _PRODUCT_ROWS), total, adds, x, weight, bias, scales, operand_kind(dtype))
+    _product(blocks(len(x), _PRODUCT_ROWS), total, adds, x, weight, bias, scales, operand_kind(dtype))
     return total
 
 
@@ -151,8 +152,8 @@ def _cross(
 
 
 def _summed_cross(a: Tensor, b: Tensor, a_centre: Tensor, b_centre: Tensor, scales: Tensor, symmetric: bool) -> Tensor:
-    chunks = -(-len(a) // _CHUNK_ROWS)
-    totals = a.new_zeros(worker_count(chunks), panel_count(a.shape[1]), panel_count(b.shape[1]), WIDTH, WIDTH)
+    chunks = blocks(len(a), _CHUNK_ROWS)
+    totals = a.new_zeros(worker_count(chunks), blocks(a.shape[1], WIDTH), blocks(b.shape[1], WIDTH), WIDTH, WIDTH)
     _cross(chunks, a, b, a_centre, b_centre, scales, symmetric, totals)
     return totals.sum(0).transpose(1, 2).flatten(2).flatten(0, 1)[: a.shape[1], : b.shape[1]]
 

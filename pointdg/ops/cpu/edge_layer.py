@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.edges import checked, max_over_neighbours
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
+from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.tiles import (
     TILE_ROWS,
     blocks,
@@ -14,11 +15,11 @@ from pointdg.ops.cpu.tiles import (
     fill_operand,
     multiply_tile,
     operand_kind,
-    panel_count,
     scratch,
     weight_panels,
 )
-from pointdg.ops.cpu.vectors import WIDTH, load, load_whole, splat, store, store_words, where
+from pointdg.ops.cpu.vectors import load, load_whole, splat, store, where
+from pointdg.ops.cpu.words import store_words
 
 # The gradients of this many points stay in the first-level cache for both of their products.
 _CHUNK_ROWS = 16 * TILE_ROWS
@@ -70,7 +71,9 @@ def edge_layer(
     out = x.new_empty(*x.shape[:2], len(bias))
     slots = torch.empty_like(out, dtype=torch.uint8 if graph.shape[2] <= 256 else torch.int16)
     graph = checked(graph.expand(*x.shape[:2], -1), *x.shape[:2])
-    _edge_layer(len(x) * panel_count(len(bias)), x, weight, bias, graph, float(slope), operand_kind(dtype), out, slots)
+    _edge_layer(
+        len(x) * blocks(len(bias), WIDTH), x, weight, bias, graph, float(slope), operand_kind(dtype), out, slots
+    )
     return out, slots
 
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel
-from pointdg.ops.cpu.vectors import WIDTH, load, splat, store, where
+from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.vectors import load, splat, store, where
 
 
 def checked(graph: Tensor, num_clouds: int, num_points: int) -> Tensor:

@@ -1,4 +1,7 @@
-"""A product fused with the max over points, and its sparse backward pass."""
+"""A product fused with the max over points, and its sparse backward pass.
+
+Outputs are taken a panel at a time. A place is a point and a lane of the panel, as point * WIDTH + lane.
+"""
 
 import numpy as np
 import torch
@@ -6,19 +9,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
+from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.screening import Rounded, empty_rounded, find_centre, round_rows, rounded_products, screening_kind
-from pointdg.ops.cpu.tiles import TILE_ROWS, as_panels, multiply_tile, panel_count, scratch
-from pointdg.ops.cpu.vectors import (
-    WIDTH,
-    bits,
-    lane_sum,
-    load,
-    load_repeated,
-    load_whole,
-    splat,
-    store,
-    where,
-)
+from pointdg.ops.cpu.tiles import TILE_ROWS, as_panels, blocks, multiply_tile, scratch
+from pointdg.ops.cpu.vectors import bits, lane_sum, load, load_repeated, load_whole, splat, store, where
 
 
 @inlined
@@ -101,6 +95,16 @@ def _list_rivals(
     return count
 
 
+@inlined
+def _keep_best(listed: np.ndarray, exact: np.ndarray, parts: np.ndarray, best: np.ndarray, winners: np.ndarray) -> None:
+    for part in range(len(parts)):
+        for entry in range(len(listed)):
+            point, lane = divmod(int(listed[entry]), WIDTH)
+            wins = parts[part, point] & (exact[entry] > best[part, lane])
+            winners[part, lane] += wins * (point - winners[part, lane])
+            best[part, lane] = exact[entry] if wins else best[part, lane]
+
+
 @kernel
 def _product_max(
     _: int,
@@ -146,12 +150,7 @@ def _product_max(
             for entry in range(count):
                 point, lane = divmod(int(listed[entry]), WIDTH)
                 exact[entry] = _dot(rows, point, weight, start + lane) - at_centre[lane]
-            for part in range(num_parts):
-                for entry in range(count):
-                    point, lane = divmod(int(listed[entry]), WIDTH)
-                    wins = parts[cloud, part, point] & (exact[entry] > best[part, lane])
-                    best_points[part, lane] += wins * (point - best_points[part, lane])
-                    best[part, lane] = exact[entry] if wins else best[part, lane]
+            _keep_best(listed[:count], exact, parts[cloud], best, best_points)
         for part in range(num_parts):
             for lane in range(lanes):
                 values[cloud, part, start + lane] = best[part, lane] + at_centre[lane]
@@ -164,7 +163,7 @@ def product_max(x: Tensor, weight: Tensor, parts: Tensor | None, dtype: torch.dt
     parts = (torch.ones(1, 1, 1, dtype=torch.bool) if parts is None else parts).expand(len(x), -1, x.shape[1])
     values = x.new_empty(len(x), parts.shape[1], len(weight))
     winners = torch.empty_like(values, dtype=torch.int64)
-    _product_max(len(x) * panel_count(len(weight)), x, weight, parts, screening_kind(x.shape[2]), values, winners)
+    _product_max(len(x) * blocks(len(weight), WIDTH), x, weight, parts, screening_kind(x.shape[2]), values, winners)
     return values, winners
 
 

@@ -5,7 +5,9 @@ import torch
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import kernel, worker_count
-from pointdg.ops.cpu.vectors import WIDTH, load, splat, store, where
+from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.tiles import blocks
+from pointdg.ops.cpu.vectors import load, splat, store, where
 from pointdg.ops.norm import Norm
 
 _CHUNK_ROWS = 8
@@ -35,7 +37,7 @@ def _sums(
 
 
 def _column_sums(a: Tensor | None, x: Tensor, centre: Tensor) -> tuple[Tensor, ...]:
-    chunks = -(-len(x) // _CHUNK_ROWS)
+    chunks = blocks(len(x), _CHUNK_ROWS)
     totals = x.new_zeros(worker_count(chunks), 2, x.shape[1])
     _sums(chunks, x[:0] if a is None else a, x, centre, totals)
     return totals.sum(0).unbind()

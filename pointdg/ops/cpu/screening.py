@@ -10,24 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pointdg.ops.cpu.launch import inlined
+from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.tiles import blocks, empty_operand, scratch
-from pointdg.ops.cpu.vectors import (
-    BYTE_QUADS,
-    FLOATS,
-    HAS_BYTE_PRODUCTS,
-    WIDTH,
-    lane_max,
-    lane_sum,
-    load,
-    load_repeated,
-    load_whole,
-    per_word,
-    rint,
-    splat,
-    store,
-    store_words,
-    where,
-)
+from pointdg.ops.cpu.vectors import lane_max, lane_sum, load, load_repeated, load_whole, rint, splat, store, where
+from pointdg.ops.cpu.words import BYTE_QUADS, FLOATS, HAS_BYTE_PRODUCTS, per_word, store_words
 
 _FEW_CHANNELS = 16
 _BYTE_SHIFT = 128

@@ -10,22 +10,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel
+from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.screening import empty_rounded, find_centre, round_rows, rounded_products, screening_kind
 from pointdg.ops.cpu.tiles import TILE_ROWS, as_panels, blocks, multiply_tile, scratch
-from pointdg.ops.cpu.vectors import (
-    WIDTH,
-    bits,
-    lane_count,
-    lane_max,
-    lane_sum,
-    load,
-    load_repeated,
-    load_whole,
-    per_word,
-    splat,
-    store_words,
-    where,
-)
+from pointdg.ops.cpu.vectors import bits, lane_count, lane_max, lane_sum, load, load_repeated, load_whole, splat, where
+from pointdg.ops.cpu.words import per_word, store_words
 
 # The t above. It is tightest where it equals error over distance.
 _TOLERANCE = 0.02
@@ -81,6 +70,15 @@ def _shortlist(
 
 
 @inlined
+def _square_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    total = splat(0)
+    for channel in range(0, a.shape[1], WIDTH):
+        gap = load(a, (i, channel)) - load(b, (j, channel))
+        total = total + gap * gap
+    return lane_sum(total)
+
+
+@inlined
 def _keep_nearest(listed: np.ndarray, distances: np.ndarray, count: int, k: int, at_once: int) -> None:
     """Move the k nearest to the front. Ranking is quadratic, so a long list is cut down piece by piece."""
     while count > k:
@@ -125,7 +123,7 @@ def _nearest(
                 slacks[at] = 2 / _TOLERANCE * known.errors[point] ** 2
                 bases[at] = known.lengths[point] ** 2 + slacks[at] if point < num_points else np.nan
         start = tile_number * TILE_ROWS
-        asked = queries[cloud, start : start + TILE_ROWS]
+        asked, candidates = queries[cloud, start : start + TILE_ROWS], points[cloud]
         round_rows(asked, centre, asking, True)
         for panel in range(num_panels):
             tile = multiply_tile(asking.codes, 0, panels[panel])
@@ -143,11 +141,7 @@ def _nearest(
             for entry in range(count):
                 point = int(listed[entry])
                 if rounds:
-                    total = splat(0)
-                    for channel in range(0, channels, WIDTH):
-                        gap = load(points, (cloud, point, channel)) - load(asked, (query, channel))
-                        total = total + gap * gap
-                    distances[entry] = lane_sum(total)
+                    distances[entry] = _square_distance(asked, query, candidates, point)
                 else:
                     distances[entry] = scores[query, point // WIDTH, point % WIDTH]
             _keep_nearest(listed, distances, count, k, len(minima))
@@ -159,7 +153,7 @@ def nearest(queries: Tensor, points: Tensor, k: int, dtype: torch.dtype) -> Tens
     if queries.shape[::2] != points.shape[::2]:
         raise ValueError(f"Queries {tuple(queries.shape)} and points {tuple(points.shape)} don't go together.")
     graph = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
-    _nearest(len(graph) * -(-graph.shape[1] // TILE_ROWS), queries, points, screening_kind(points.shape[2]), graph)
+    _nearest(len(graph) * blocks(graph.shape[1], TILE_ROWS), queries, points, screening_kind(points.shape[2]), graph)
     return graph
 
 

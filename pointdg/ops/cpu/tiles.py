@@ -4,23 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.extending import register_jitable
 
 from pointdg.ops.cpu.launch import inlined
-from pointdg.ops.cpu.vectors import (
-    BFLOAT16_PAIRS,
-    FLOATS,
-    HAS_BFLOAT16,
-    WIDTH,
-    as_floats,
-    load,
-    load_repeated,
-    load_whole,
-    multiply_add,
-    per_word,
-    prefetch,
-    splat,
-    store_words,
-)
+from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.vectors import load, load_repeated, load_whole, prefetch, splat
+from pointdg.ops.cpu.words import BFLOAT16_PAIRS, FLOATS, HAS_BFLOAT16, as_floats, multiply_add, per_word, store_words
 
 TILE_ROWS = 6
 
@@ -56,7 +45,7 @@ def scratch(rows: int, dtype: Any) -> np.ndarray:
     return block[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
-@inlined
+@register_jitable
 def blocks(size: int, block: int) -> int:
     return -(-size // block)
 
@@ -93,10 +82,6 @@ def weight_panels(weight: np.ndarray, kind: np.ndarray) -> np.ndarray:
     operand = empty_operand(len(weight), weight.shape[1], kind)
     fill_operand(weight, operand)
     return as_panels(operand, weight.shape[1])
-
-
-def panel_count(size: int) -> int:
-    return -(-size // WIDTH)
 
 
 def operand_kind(dtype: torch.dtype) -> np.ndarray:
