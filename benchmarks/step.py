@@ -69,6 +69,8 @@ def prepare_step(case: Case, form: str, device: torch.device) -> Callable[[], ob
     if form != "pointdg":
         method = textbook(method)
     if form == "compiled":
+        # Both baselines sample with our kernels. Traced, farthest points would unroll into hundreds of steps.
+        ops.farthest_points, ops.nearest = map(torch.compiler.disable, (ops.farthest_points, ops.nearest))
         method.model.backbone.compile()
     method.to(device).train(case.train)
     # With one epoch, SUG aligns from the start.
