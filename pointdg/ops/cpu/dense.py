@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
 from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.tiles import (
     TILE_ROWS,
     blocks,
@@ -31,7 +32,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) 
         return F.linear(x, weight, bias)
     if weight.numel() <= _SMALL_WEIGHT:  # Here oneDNN's set-up, and rounding x in a pass of its own, cost the most.
         bias = x.new_zeros(len(weight)) if bias is None else bias
-        return _run_product(x.new_empty(len(x), len(weight)), False, x, weight, bias, None, dtype)
+        return _run_product(empty_floats(len(x), len(weight)), False, x, weight, bias, None, dtype)
     if not (dtype == torch.bfloat16 and HAS_BFLOAT16):
         dtype = x.dtype
     # A channels-last 1x1 convolution is the public way to oneDNN's product, and copies nothing. With one

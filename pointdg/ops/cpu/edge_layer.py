@@ -8,6 +8,7 @@ from torch import Tensor
 from pointdg.ops.cpu.edges import checked, max_over_neighbours
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
 from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.tiles import (
     TILE_ROWS,
     blocks,
@@ -68,7 +69,7 @@ def edge_layer(
 ) -> tuple[Tensor, Tensor]:
     if weight.shape != (2 * len(bias), x.shape[2]):
         raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[2]}.")
-    out = x.new_empty(*x.shape[:2], len(bias))
+    out = empty_floats(*x.shape[:2], len(bias))
     slots = torch.empty_like(out, dtype=torch.uint8 if graph.shape[2] <= 256 else torch.int16)
     graph = checked(graph.expand(*x.shape[:2], -1), *x.shape[:2])
     _edge_layer(
@@ -162,7 +163,7 @@ def edge_layer_backward(
 ) -> tuple[Tensor | None, Tensor, Tensor]:
     inputs, outputs, workers = x.shape[2], out.shape[2], worker_count(len(x))
     weights = F.pad(weight.unflatten(0, (2, -1)), (0, 0, 0, -outputs % WIDTH)).reshape(-1, WIDTH, inputs).mT
-    grad_x = x.new_empty(*x.shape[:2], inputs * wants_x)
+    grad_x = empty_floats(*x.shape[:2], inputs * wants_x)
     grad_weights = x.new_zeros(workers, len(weights), inputs + TILE_ROWS, WIDTH)
     grad_biases = x.new_zeros(workers, len(weights) // 2 * WIDTH)
     given = grad, x, weights, out, slots, graph.expand(*x.shape[:2], -1), float(slope), operand_kind(dtype)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel
 from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.vectors import load, splat, store, where
 
 
@@ -31,7 +32,7 @@ def _neighbour_sum(_: int, first: int, end: int, x: np.ndarray, graph: np.ndarra
 
 
 def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
-    out = x.new_empty(*graph.shape[:2], x.shape[2])
+    out = empty_floats(*graph.shape[:2], x.shape[2])
     _neighbour_sum(graph.shape[0] * graph.shape[1], x, checked(graph, *x.shape[:2]), out)
     return out
 
@@ -52,7 +53,7 @@ def neighbour_spread(x: Tensor, graph: Tensor, num_points: int) -> Tensor:
     if x.shape[2] < 4:  # Masked stores to neighbouring rows stall on each other.
         padded = torch.nn.functional.pad(x, (0, WIDTH - x.shape[2]))
         return neighbour_spread(padded, graph, num_points)[..., : x.shape[2]]
-    out = x.new_empty(len(x), num_points, x.shape[2])
+    out = empty_floats(len(x), num_points, x.shape[2])
     _neighbour_spread(len(x), x, graph, out)
     return out
 

@@ -4,6 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from pointdg.ops.cpu.launch import kernel
+from pointdg.ops.cpu.results import empty_floats
 
 
 @kernel
@@ -53,7 +54,7 @@ def _transfer(
 
 
 def kernel_collect(x: Tensor, graph: Tensor, offsets: Tensor, inside: Tensor, kernel: Tensor, extent: float) -> Tensor:
-    sums = x.new_empty(*graph.shape[:2], len(kernel), x.shape[-1])
+    sums = empty_floats(*graph.shape[:2], len(kernel), x.shape[-1])
     _transfer(len(x), x, sums, False, graph, offsets, inside, kernel.T, extent)
     return sums
 
@@ -67,6 +68,6 @@ def kernel_spread(
     extent: float,
     num_points: int,
 ) -> Tensor:
-    x = sums.new_empty(len(sums), num_points, sums.shape[-1])
+    x = empty_floats(len(sums), num_points, sums.shape[-1])
     _transfer(len(x), x, sums, True, graph, offsets, inside, kernel.T, extent)
     return x

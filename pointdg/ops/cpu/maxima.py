@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
 from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.screening import Rounded, empty_rounded, find_centre, round_rows, rounded_products, screening_kind
 from pointdg.ops.cpu.tiles import TILE_ROWS, as_panels, blocks, multiply_tile, scratch
 from pointdg.ops.cpu.vectors import bits, lane_sum, load, load_repeated, load_whole, splat, store, where
@@ -203,6 +204,6 @@ def _product_max_backward(
 
 
 def product_max_backward(grad: Tensor, x: Tensor, weight: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
-    grad_x, grad_weights = x.new_empty(x.shape), weight.new_zeros(worker_count(len(x)), *weight.shape)
+    grad_x, grad_weights = empty_floats(*x.shape), weight.new_zeros(worker_count(len(x)), *weight.shape)
     _product_max_backward(len(x), grad, x, weight, winners, grad_x, grad_weights)
     return grad_x, grad_weights.sum(0)

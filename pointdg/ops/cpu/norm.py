@@ -6,6 +6,7 @@ from torch import Tensor
 
 from pointdg.ops.cpu.launch import kernel, worker_count
 from pointdg.ops.cpu.lowering import WIDTH
+from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.tiles import blocks
 from pointdg.ops.cpu.vectors import load, splat, store, where
 from pointdg.ops.norm import Norm
@@ -58,7 +59,7 @@ def _combine(
 
 
 def _combined(a: Tensor | None, x: Tensor, terms: list[Tensor], activate: bool) -> Tensor:
-    out = x.new_empty(x.shape)
+    out = empty_floats(*x.shape)
     _combine(len(x), x[:0] if a is None else a.expand_as(x), x, torch.stack(terms), activate, out)
     return out
 
