@@ -49,8 +49,12 @@ def timing(case: Case, form: str, device: str, deadline: float | None) -> Timing
     return "failed"
 
 
+def milliseconds(seconds: float) -> str:
+    return format(1000 * seconds, ".3g" if seconds < 0.1 else ".0f")
+
+
 def row(case: Case, timings: dict[str, Timing], device: str, rate: float) -> list[str]:
-    cells = [case.name, *(t if isinstance(t, str) else f"{1000 * t['seconds']:.4g}" for t in timings.values())]
+    cells = [case.name, *(t if isinstance(t, str) else milliseconds(t["seconds"]) for t in timings.values())]
     ours, *others = timings.values()
     if isinstance(ours, str):
         return [*cells, *[""] * 5]

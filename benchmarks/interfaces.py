@@ -1,6 +1,7 @@
 """Times what a user waits for besides steps, on generated data: python -m benchmarks.interfaces"""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,11 +23,11 @@ from pointdg.data.batches import Objects
 from pointdg.data.benchmarks.folder import Folder
 from pointdg.data.benchmarks.toy import Toy
 from pointdg.experiment.scoring import outputs
-from pointdg.runs import read_metrics
 from pointdg.specs import build
 
 CPU = torch.device("cpu")
 SHAPES = 4183
+MORE_EPOCHS = 5
 
 
 def show(name: str, seconds: float, beside: str = "", other: float | None = None) -> None:
@@ -57,16 +58,26 @@ def starting(scratch: Path) -> None:
     show("a one-step DGCNN run, kernels cached", warm, "the first after installing", cold)
 
 
+def epoch_and_bare(backbone: str, per_class: int, steps: int, folder: Path) -> tuple[float, float]:
+    """An epoch is a share of what more epochs add to a whole run, so that nothing between them is left out."""
+    run = ["run.py", "benchmark=toy", f"backbone={backbone}", f"benchmark.train_per_class={per_class}"]
+    step = prepare_step(Case("source_only", backbone), "pointdg", CPU)
+    step()
+    runs, bare = [], 0.0
+    for count in (1, 1 + MORE_EPOCHS):
+        shutil.rmtree(folder, ignore_errors=True)
+        runs.append(command(*run, f"trainer.max_epochs={count}", f"output_dir={folder}"))
+        bare += once(lambda: [step() for _ in range(2 * steps)]) / 4
+    return (runs[1] - runs[0]) / MORE_EPOCHS, bare
+
+
 def epochs(scratch: Path) -> None:
     for backbone, per_class in (("pointnet", 400), ("dgcnn", 100)):
-        folder, sizes = scratch / backbone, [f"benchmark.train_per_class={per_class}", "benchmark.test_per_class=2"]
-        command(
-            "run.py", "benchmark=toy", f"backbone={backbone}", *sizes, "trainer.max_epochs=3", f"output_dir={folder}"
-        )
         steps = 6 * per_class * 9 // 10 // 32
-        bare = steps * median_seconds(prepare_step(Case("source_only", backbone), "pointdg", CPU), CPU)
-        epoch = min(row["seconds"] for row in read_metrics(folder)[1:])
-        show(f"a {backbone} epoch through run.py, validation included", epoch, f"its {steps} bare steps", bare)
+        # The machine's speed drifts by more than the gap, so the two take turns.
+        rounds = [epoch_and_bare(backbone, per_class, steps, scratch / backbone) for _ in range(3)]
+        epoch, bare = sorted(rounds, key=lambda pair: pair[0] / pair[1])[1]
+        show(f"a {backbone} epoch through run.py, validated and saved", epoch, f"its {steps} bare steps", bare)
 
 
 def predicting(scratch: Path) -> None:

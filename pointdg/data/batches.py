@@ -76,6 +76,13 @@ def derived_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
+def _seed_torch(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` would also queue a formatted traceback for each kind of accelerator that is not in use."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
+
+
 class _Store:
     """A group's objects: on the device if they fit, else read from the cache batch by batch."""
 
@@ -130,7 +137,7 @@ class TrainingBatches:
             for number, store in enumerate(self._stores)
         ]
         for step, blocks in enumerate(zip(*streams, strict=True)):
-            torch.manual_seed(derived_seed(self.seed, epoch, step, self.rank))
+            _seed_torch(derived_seed(self.seed, epoch, step, self.rank), self.device)
             yield self.batch(*(torch.cat(column) for column in zip(*blocks, strict=True)))
 
 

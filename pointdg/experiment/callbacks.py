@@ -38,6 +38,9 @@ class Progress(TQDMProgressBar):
         super().on_train_epoch_start(trainer, *args)
         self.train_progress_bar.set_description(f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}")
 
+    def on_train_batch_end(self, *args: Any) -> None:
+        self.train_progress_bar.update()  # Redraws ten times a second at most, where Lightning would twice a step.
+
 
 class History(Callback):
     """Writes a row of metrics.csv per epoch, and stops a run whose loss is not finite.
