@@ -1,11 +1,13 @@
 """Times what a user waits for besides steps, on generated data: python -m benchmarks.interfaces"""
 
+import itertools
 import os
-import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +21,16 @@ from benchmarks.textbook import textbook
 from pointdg import ops
 from pointdg.backbones.layers import EdgeConv
 from pointdg.data import splits
-from pointdg.data.batches import Objects
+from pointdg.data.batches import EvaluationBatches, Objects
 from pointdg.data.benchmarks.folder import Folder
 from pointdg.data.benchmarks.toy import Toy
 from pointdg.experiment.scoring import outputs
+from pointdg.runs import METRICS
 from pointdg.specs import build
 
 CPU = torch.device("cpu")
 SHAPES = 4183
-MORE_EPOCHS = 5
+EPOCHS = 16
 
 
 def show(name: str, seconds: float, beside: str = "", other: float | None = None) -> None:
@@ -58,25 +61,40 @@ def starting(scratch: Path) -> None:
     show("a one-step DGCNN run, kernels cached", warm, "the first after installing", cold)
 
 
-def epoch_and_bare(backbone: str, per_class: int, steps: int, folder: Path) -> tuple[float, float]:
-    """An epoch is a share of what more epochs add to a whole run, so that nothing between them is left out."""
-    run = ["run.py", "benchmark=toy", f"backbone={backbone}", f"benchmark.train_per_class={per_class}"]
-    step = prepare_step(Case("source_only", backbone), "pointdg", CPU)
-    step()
-    runs, bare = [], 0.0
-    for count in (1, 1 + MORE_EPOCHS):
-        shutil.rmtree(folder, ignore_errors=True)
-        runs.append(command(*run, f"trainer.max_epochs={count}", f"output_dir={folder}"))
-        bare += once(lambda: [step() for _ in range(2 * steps)]) / 4
-    return (runs[1] - runs[0]) / MORE_EPOCHS, bare
+def paused_epochs(folder: Path, *overrides: str) -> Iterator[float]:
+    """The seconds from each row of a run's metrics.csv to the next. The run stands still while the caller works."""
+
+    def written() -> int | None:
+        return (folder / METRICS).stat().st_mtime_ns if (folder / METRICS).exists() else None
+
+    arguments = [sys.executable, "run.py", *overrides, f"trainer.max_epochs={EPOCHS}", f"output_dir={folder}"]
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        for _ in range(EPOCHS):
+            started, before = time.perf_counter(), written()
+            while written() == before:
+                if run.poll() is not None:
+                    raise subprocess.CalledProcessError(run.returncode, arguments)
+                time.sleep(0.1)  # Looking more often slows the run. What one epoch gains by waiting, the next loses.
+            run.send_signal(signal.SIGSTOP)
+            try:
+                yield time.perf_counter() - started
+            finally:
+                run.send_signal(signal.SIGCONT)
 
 
 def epochs(scratch: Path) -> None:
+    """The machine's speed drifts by more than the gap, so an epoch and its bare steps take turns."""
     for backbone, per_class in (("pointnet", 400), ("dgcnn", 100)):
-        steps = 6 * per_class * 9 // 10 // 32
-        # The machine's speed drifts by more than the gap, so the two take turns.
-        rounds = [epoch_and_bare(backbone, per_class, steps, scratch / backbone) for _ in range(3)]
-        epoch, bare = sorted(rounds, key=lambda pair: pair[0] / pair[1])[1]
+        clouds = Toy(num_points=1024, train_per_class=per_class).load("cad_boxy", "train")
+        steps = len(clouds) * 9 // 10 // 32
+        shuffled = Objects.of([clouds], clouds.classes)[np.random.default_rng(0).permutation(len(clouds))]
+        batches = itertools.cycle(EvaluationBatches(shuffled[: 32 * steps], 32))
+        step = prepare_step(Case("source_only", backbone), "pointdg", CPU, batches)
+        overrides = "benchmark=toy", f"backbone={backbone}", f"benchmark.train_per_class={per_class}"
+        pairs = [
+            (epoch, sum(once(step) for _ in range(steps))) for epoch in paused_epochs(scratch / backbone, *overrides)
+        ]
+        epoch, bare = np.mean(pairs[1:], 0)
         show(f"a {backbone} epoch through run.py, validated and saved", epoch, f"its {steps} bare steps", bare)
 
 

@@ -3,17 +3,19 @@
 It needs PyTorch, Lightning and Numba or Triton, and neither Hydra nor any data.
 """
 
+import itertools
 import json
 import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
 import yaml
 from pytorch_lightning import Trainer
+from torch import Tensor
 
 from benchmarks.cases import CASES, Case
 from benchmarks.textbook import textbook
@@ -62,8 +64,10 @@ def build_method(case: Case) -> Method:
     )
 
 
-def prepare_step(case: Case, form: str, device: torch.device) -> Callable[[], object]:
-    """A whole step: augmentation, every loss term, backward and the optimiser."""
+def prepare_step(
+    case: Case, form: str, device: torch.device, batches: Iterator[tuple[Tensor, Tensor]] | None = None
+) -> Callable[[], object]:
+    """A whole step: augmentation, every loss term, backward and the optimiser. By default, on random clouds."""
     torch.manual_seed(0)
     method = build_method(case)
     if form != "pointdg":
@@ -82,13 +86,14 @@ def prepare_step(case: Case, form: str, device: torch.device) -> Callable[[], ob
     if not case.train:
         return torch.no_grad()(autocast(lambda: method.model(points)))
 
+    batches = batches or itertools.repeat((points, labels))
     optimizers = method.configure_optimizers()
     updates = [(lambda batch: method.losses(batch)["loss"], optimizers)]
     if isinstance(optimizers, list):
         updates = [(updates[0][0], optimizers[0]), (method.alignment, optimizers[1])]
 
     def step() -> None:
-        batch = make_batch(points, labels, method.augment, method.views, method.view_tasks())
+        batch = make_batch(*next(batches), method.augment, method.views, method.view_tasks())
         for objective, optimizer in updates:
             optimizer.zero_grad()
             autocast(objective)(batch).backward()

@@ -42,6 +42,14 @@ class Progress(TQDMProgressBar):
         self.train_progress_bar.update()  # Redraws ten times a second at most, where Lightning would twice a step.
 
 
+class EpochLosses(Callback):
+    """Goes first, so that the other callbacks see the losses. A module's own hook would come after theirs."""
+
+    def on_train_epoch_end(self, trainer: Trainer, method: LightningModule) -> None:
+        assert isinstance(method, Method)
+        method.log_epoch_losses()
+
+
 class History(Callback):
     """Writes a row of metrics.csv per epoch, and stops a run whose loss is not finite.
 

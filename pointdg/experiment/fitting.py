@@ -21,7 +21,7 @@ from pointdg.checkpoint import Checkpoint
 from pointdg.data.batches import Objects
 from pointdg.data.module import DomainData
 from pointdg.errors import UserError
-from pointdg.experiment.callbacks import AtomicCheckpointIO, History, PlateauStop, Progress, Row, Selection
+from pointdg.experiment.callbacks import AtomicCheckpointIO, EpochLosses, History, PlateauStop, Progress, Row, Selection
 from pointdg.experiment.config import Config
 from pointdg.experiment.domains import TestSet, TrainingData
 from pointdg.experiment.fine_tuning import load_weights
@@ -52,7 +52,7 @@ def build_trainer(config: Config, callbacks: Sequence[Callback] = (), **settings
     if settings["enable_progress_bar"]:
         callbacks = [*callbacks, Progress()]
     fixed: dict[str, Any] = {
-        "callbacks": [*callbacks],
+        "callbacks": [EpochLosses(), *callbacks],
         # One machine, whatever the environment suggests: a sweep's launcher deals with Slurm.
         "plugins": [AtomicCheckpointIO(), LightningEnvironment()],
         "enable_checkpointing": any(isinstance(callback, ModelCheckpoint) for callback in callbacks),

@@ -50,6 +50,7 @@ class Method(LightningModule):
         self.adapting = adapting
         self.label_smoothing = label_smoothing
         self._momenta = [(n, n.momentum) for n in model.modules() if isinstance(n, nn.BatchNorm1d) and n.momentum]
+        self._loss_sums: dict[str, tuple[Tensor, int]] = {}
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -88,8 +89,15 @@ class Method(LightningModule):
         return blocks.unbind()
 
     def log_losses(self, losses: Mapping[str, Tensor]) -> None:
+        """Add a step's terms to the epoch's sums. `log` takes half a millisecond, too long for every step."""
         for name, value in losses.items():
-            self.log(name, value, on_step=False, on_epoch=True, prog_bar=name == "loss", batch_size=1, sync_dist=True)
+            total, steps = self._loss_sums.get(name, (0, 0))
+            self._loss_sums[name] = total + torch.as_tensor(value, device=self.device).detach().float(), steps + 1
+
+    def log_epoch_losses(self) -> None:
+        for name, (total, steps) in self._loss_sums.items():
+            self.log(name, total / steps, prog_bar=name == "loss", sync_dist=True)
+        self._loss_sums.clear()
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         """Running statistics start as plain means, or after a short run they would mostly be their initial values."""

@@ -14,6 +14,7 @@ from pointdg.checkpoint import Checkpoint
 from pointdg.data import batches
 from pointdg.data.clouds import Clouds
 from pointdg.errors import UserError
+from pointdg.methods.base import Method
 from pointdg.runs import read_metrics
 
 SIZES = {"flat": [1, 1, 0.1], "tall": [0.2, 0.2, 1], "round": [1, 1, 1]}
@@ -169,7 +170,21 @@ def test_a_loss_that_is_not_finite_stops_the_run(run, tmp_path):
 def test_an_epoch_draws_each_object_once_or_each_class_equally(balanced, counts):
     points = np.broadcast_to(np.arange(36, dtype=np.float32)[:, None, None], (36, 1, 3))
     objects = batches.Objects.of([Clouds(points, np.repeat([0, 1], [30, 6]), ("a", "b"), (), "")], ["a", "b"])
-    epoch = batches.TrainingBatches([objects], lambda *pair: pair, 4, 9, 0, lambda: 0, "cpu", balanced=balanced)
+    cpu = torch.device("cpu")
+    epoch = batches.TrainingBatches([objects], lambda *pair: pair, 4, 9, 0, lambda: 0, cpu, balanced=balanced)
     drawn, labels = (torch.cat(column) for column in zip(*epoch, strict=True))
     assert labels.bincount().tolist() == counts
     assert len(drawn.unique()) == counts[0] + 6 and torch.equal(drawn[:, 0, 0] >= 30, labels == 1)
+
+
+def test_an_epochs_loss_is_the_mean_of_its_steps_even_if_it_is_cut_short(train, tmp_path, monkeypatch):
+    losses, log_losses = [], Method.log_losses
+
+    def noting(method, terms):
+        losses.append(terms["loss"].item())
+        log_losses(method, terms)
+
+    monkeypatch.setattr(Method, "log_losses", noting)
+    train("trainer.limit_train_batches=3", "+trainer.max_steps=5", output_dir=tmp_path)
+    assert len(losses) == 5
+    assert [row["loss"] for row in read_metrics(tmp_path)] == pytest.approx([np.mean(losses[:3]), np.mean(losses[3:])])
