@@ -13,7 +13,8 @@ from pypcd4 import Encoding, PointCloud
 from pointdg.data.objects import find_files, load_objects
 from pointdg.data.prepare import prepare
 from pointdg.data.readers import read_cloud
-from pointdg.data.readers.shape import MAX_FILE_BYTES, sample_surface
+from pointdg.data.readers.shape import MAX_FILE_BYTES
+from pointdg.data.surface import sample_surface
 from pointdg.errors import UserError
 
 REPOSITORY = Path(__file__).parents[2]
