@@ -1,12 +1,13 @@
 """Files to raw points. A format's library is imported when the first such file is met."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
+from pointdg.data.readers.columns import parse_columns
 from pointdg.data.readers.shape import MAX_FILE_BYTES, Shape, check_count
 from pointdg.errors import UserError
 
@@ -15,23 +16,35 @@ READERS = {
     for module, suffixes in {
         "arrays": (".npy", ".npz"),
         "text": (".xyz", ".pts", ".txt", ".csv"),
-        "meshes": (".off", ".obj", ".stl", ".ply", ".glb"),
+        "off": (".off",),
+        "obj": (".obj",),
+        "stl": (".stl",),
+        "ply": (".ply",),
+        "glb": (".glb",),
+        "step": (".step", ".stp"),
         "pcd": (".pcd",),
         "las": (".las", ".laz"),
+        "e57": (".e57",),
     }.items()
     for suffix in suffixes
 }
 STACK_SUFFIXES = (".h5", ".hdf5")
 SUFFIXES = (*READERS, *STACK_SUFFIXES)
+TABLE_READERS = ("arrays", "text")
 
 
-def read_cloud(path: str | Path, mesh_points: int = 2048) -> np.ndarray:
-    """One object's (N, 3) points as stored, holes included. A mesh gives `mesh_points` surface samples."""
+def read_cloud(path: str | Path, mesh_points: int = 2048, columns: Sequence[str | int] | None = None) -> np.ndarray:
+    """One object's (N, 3) points as stored, holes included. A mesh gives `mesh_points` surface samples.
+
+    `columns` says where a table or an array has x, y and z: three header names, or three numbers counted from 1.
+    Formats that declare their own coordinates ignore it.
+    """
     with naming(path):
-        return read_shape(Path(path)).cloud(mesh_points)
+        return read_shape(Path(path), columns).cloud(mesh_points)
 
 
-def read_shape(path: Path) -> Shape:
+def read_shape(path: Path, columns: Sequence[str | int] | None = None) -> Shape:
+    chosen = parse_columns(columns)
     suffix = path.suffix.lower()
     size = path.stat().st_size
     if suffix not in READERS:
@@ -40,7 +53,8 @@ def read_shape(path: Path) -> Shape:
         raise UserError("the file is empty")
     if size > MAX_FILE_BYTES:
         raise UserError(f"{size >> 20} MiB is over the limit of {MAX_FILE_BYTES >> 20} MiB. Thin it out first")
-    shape = import_module(f"{__name__}.{READERS[suffix]}").read(path)
+    reader = import_module(f"{__name__}.{READERS[suffix]}")
+    shape = reader.read(path, chosen) if READERS[suffix] in TABLE_READERS else reader.read(path)
     check_count(len(shape.points))
     return shape
 
@@ -53,7 +67,8 @@ def naming(name: str | Path) -> Iterator[None]:
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
     except ModuleNotFoundError as error:
-        raise UserError(f"{name}: this format needs the package {error.name}. Install it") from error
+        package = "python-neo-lzf" if error.name == "lzf" else error.name
+        raise UserError(f"{name}: this format needs the package {package}. Run: pip install {package}") from error
     except Exception as error:  # The libraries raise anything from IndexError to struct.error.
         if isinstance(error, OSError) and error.errno:
             raise UserError(f"{name}: cannot be opened ({error.strerror})") from error

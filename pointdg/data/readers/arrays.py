@@ -5,18 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
+from pointdg.data.readers.columns import Columns, check_positions, name_them, positions
 from pointdg.data.readers.shape import MAX_FILE_BYTES, Shape
+from pointdg.data.readers.unnamed import first_coordinate, has_a_point_per_column, refuse_image, refuse_matrix
 from pointdg.errors import UserError
 
 POINT_KEYS = ("points", "xyz", "pos", "vertices", "coords", "pointcloud", "pc", "data")
-MAX_COLUMNS = 16
 
 
-def read(path: Path) -> Shape:
+def read(path: Path, columns: Columns | None) -> Shape:
     try:
         with path.open("rb") as file:
             stored = np.load(file, allow_pickle=False)
-            return Shape(coordinates(stored)) if isinstance(stored, np.ndarray) else _from_archive(stored)
+            return (
+                Shape(coordinates(stored, columns))
+                if isinstance(stored, np.ndarray)
+                else _from_archive(stored, columns)
+            )
     except ValueError as error:
         if "pickle" in str(error):
             raise UserError(
@@ -25,7 +30,7 @@ def read(path: Path) -> Shape:
         raise
 
 
-def _from_archive(archive: np.lib.npyio.NpzFile) -> Shape:
+def _from_archive(archive: np.lib.npyio.NpzFile, columns: Columns | None) -> Shape:
     members: zipfile.ZipFile = archive.zip  # type: ignore[assignment]
     if sum(member.file_size for member in members.infolist()) > MAX_FILE_BYTES:
         raise UserError(f"it unpacks to more than the limit of {MAX_FILE_BYTES >> 20} MiB. Thin it out first")
@@ -34,35 +39,62 @@ def _from_archive(archive: np.lib.npyio.NpzFile) -> Shape:
         faces = archive[keys["faces"]]
         if faces.ndim != 2 or faces.shape[1] != 3 or faces.dtype.kind not in "iu":
             raise UserError(f"'faces' must be F × 3 integers, not {faces.dtype} of shape {faces.shape}")
-        return Shape(coordinates(archive[keys["vertices"]]), faces)
+        vertices = archive[keys["vertices"]]
+        return Shape(vertices if vertices.shape == (3, 3) else coordinates(vertices), faces)
     named = [keys[key] for key in POINT_KEYS if key in keys]
     if named or len(keys) == 1:
-        return Shape(coordinates(archive[(named or archive.files)[0]]))
+        return Shape(coordinates(archive[(named or archive.files)[0]], columns))
     if keys.keys() >= set("xyz"):
-        return Shape(coordinates(np.column_stack([archive[keys[axis]].ravel() for axis in "xyz"])))
+        return Shape(_checked(np.column_stack([archive[keys[axis]].ravel() for axis in "xyz"])))
     raise UserError(f"cannot tell which of its arrays {archive.files} holds the points. Name it 'points'")
 
 
-def coordinates(array: np.ndarray) -> np.ndarray:
+def coordinates(array: np.ndarray, columns: Columns | None = None) -> np.ndarray:
     """The (N, 3) coordinates in a table of points: by rows, by columns, or with named fields."""
     if array.dtype.names:
-        fields = {name.lower(): name for name in array.dtype.names}
-        if not fields.keys() >= set("xyz"):
-            raise UserError(f"its fields {list(array.dtype.names)} do not include x, y and z")
-        array = np.column_stack([array[fields[axis]].ravel() for axis in "xyz"])
+        return _checked(np.column_stack([array[name].ravel() for name in _axis_fields(array.dtype.names, columns)]))
+    table = _as_table(_checked(array))
+    refuse_matrix(table)
+    if has_a_point_per_column(table.shape):
+        table = table.T
+    if chosen := positions(columns):
+        check_positions(chosen, table.shape[1])
+        return table[:, chosen]
+    refuse_image(table.shape)
+    if len(table) < table.shape[1] > 3:
+        raise UserError(
+            f"an array of shape {array.shape} could hold a point a row or a point a column. Save it as N × 3"
+        )
+    first = first_coordinate(table, range(table.shape[1]))
+    return table[:, first : first + 3]
+
+
+def _axis_fields(names: tuple[str, ...], columns: Columns | None) -> list[str]:
+    fields: dict[str | int, str] = {name.lower(): name for name in names}
+    if fields.keys() >= set("xyz"):
+        return [fields[axis] for axis in "xyz"]
+    fields |= enumerate(names)
+    wanted = [column.lower() if isinstance(column, str) else column for column in columns or "xyz"]
+    if not fields.keys() >= set(wanted):
+        raise UserError(f"cannot tell which of its fields {list(names)} are x, y and z. {name_them(names[:3])}")
+    return [fields[column] for column in wanted]
+
+
+def _checked(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind not in "fiu":
         raise UserError(f"it holds {array.dtype} values, not coordinates")
     if array.size == 0:
         raise UserError("there are no points")
-    if array.ndim == 3 and 1 in array.shape[:2]:
-        array = array.reshape(-1, array.shape[2])
-    if array.ndim == 3:
+    return array
+
+
+def _as_table(array: np.ndarray) -> np.ndarray:
+    table = array.squeeze(array.shape.index(1)) if array.ndim == 3 and 1 in array.shape else array
+    if table.ndim > 2:
         raise UserError(
             f"an array of shape {array.shape} could be one organised cloud or many objects. "
             "Reshape it to N × 3, or save one object a file"
         )
-    if array.ndim == 2 and len(array) <= MAX_COLUMNS < array.shape[1]:
-        array = array.T
-    if array.ndim != 2 or not 3 <= array.shape[1] <= 4 * MAX_COLUMNS:
+    if table.ndim != 2 or table.shape[1] < 3:
         raise UserError(f"expected N × 3 coordinates, found an array of shape {array.shape}")
-    return array[:, :3]
+    return table

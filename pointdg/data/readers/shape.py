@@ -25,9 +25,15 @@ class Shape:
         return sample_surface(self.points, self.faces, mesh_points)
 
 
-def check_count(points: int) -> None:
-    if points > MAX_POINTS:
-        raise UserError(f"{points:,} points is over the limit of {MAX_POINTS:,}. Thin it out first")
+def check_count(count: int, what: str = "points") -> None:
+    if count > MAX_POINTS:
+        raise UserError(f"{count:,} {what} is over the limit of {MAX_POINTS:,}. Thin it out first")
+
+
+def check_declared_points(count: int) -> None:
+    if count <= 0:
+        raise UserError("there are no points")
+    check_count(count)
 
 
 def check_complete(found: int, declared: int, what: str = "points") -> None:

@@ -1,218 +1,106 @@
 """Tables of points in XYZ, PTS, TXT and CSV files, as scanners and spreadsheets write them."""
 
-import csv
-import json
 import re
-from array import array
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
+from pointdg.data.readers.arrays import coordinates
+from pointdg.data.readers.cells import COMMENT, PADDING, split
+from pointdg.data.readers.columns import Columns, name_them, positions
+from pointdg.data.readers.degrees import refuse_degrees
+from pointdg.data.readers.lines import open_text
 from pointdg.data.readers.shape import Shape, check_complete
+from pointdg.data.readers.table_form import TableForm, find_form
+from pointdg.data.readers.table_rows import Rows
+from pointdg.data.readers.unnamed import first_coordinate, has_a_point_per_column, refuse_image, refuse_matrix
 from pointdg.errors import UserError
 
-# None is any run of spaces. A comma comes late because it may be a decimal mark.
-DELIMITERS = (";", "\t", "|", ",", None)
 MAX_HEADER_LINES = 100
-PADDING = ' \t\n,;"'
-PANDAS_HEADER = re.compile(r",?0,1,2(,3|$)")
-COMMENTS = ("#", "//", "%")
-MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
-AXIS_NAMES = (
-    re.compile(r"((pos|position|point|points|coord|vertex) ?)?x( .*)?|points 0|east(ing)?( .*)?"),
-    re.compile(r"((pos|position|point|points|coord|vertex) ?)?y( .*)?|points 1|north(ing)?( .*)?"),
-    re.compile(r"((pos|position|point|points|coord|vertex) ?)?z( .*)?|points 2|(elev(ation)?|height)( .*)?"),
+BLOCK_CHARACTERS = 1 << 18
+MAX_SUMMARY_ROWS = 12
+SUMMARY = re.compile(
+    r"((grand|sub) ?)?totals?|sum(me)?|gesamt|mean|average|avg|median|min(imum)?|max(imum)?|std|st ?dev|count",
+    re.IGNORECASE,
 )
-DEGREES = re.compile(r"(lat|latitude|lon|longitude)( .*)?")
-DECIMAL_COMMAS = re.compile(r"\d,\d\S*\s+[-+]?\d")
-GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
 
 
-def open_text(path: Path) -> TextIO:
-    with path.open("rb") as file:
-        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
-
-
-@dataclass(frozen=True)
-class Table:
-    """`columns` are x, y and z if a header names them. If not they are four, as the first may be an index."""
-
-    delimiter: str | None
-    widths: range
-    columns: list[int]
-
-
-def read(path: Path) -> Shape:
+def read(path: Path, columns: Columns | None) -> Shape:
     with open_text(path) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip(PADDING))
-        opening = list(islice(lines, MAX_HEADER_LINES))
-        table, start = _find_table([line for _, line in opening])
-        above = [line for _, line in opening[:start]]
+        opening, filled = _opening(file)
+        form = find_form([opening[index] for index in filled], columns)
+        above = [opening[index] for index in filled[: form.start]]
         counts = [int(line.strip(PADDING)) for line in above[-2:] if line.strip(PADDING).isdecimal()]
-        values = _read_rows(chain(opening[start:], lines), table, counts, above[-1:])
+        rows = Rows(form, counts, above[-1:])
+        done = filled[form.start]
+        block, closing = opening[done:] + file.readlines(BLOCK_CHARACTERS), list[str]()
+        while block:
+            rows.add(block, done + 1)
+            done += len(block)
+            closing = (closing + block[-MAX_HEADER_LINES:])[-MAX_HEADER_LINES:]
+            block = file.readlines(BLOCK_CHARACTERS)
+    values = rows.values()
+    summaries = _summary_rows(closing, opening[filled[form.start]], form.delimiter)
+    values = values[: len(values) - summaries]
     if counts:
         check_complete(len(values), sum(counts))
-    if len(table.columns) > 3 and _numbers_the_rows(values[:, 0]):
-        return Shape(values[:, 1:])
-    return Shape(values[:, :3])
+    if len(form.choices) != 1:
+        refuse_matrix(values)
+    if not form.choices and len(values) == 3 and has_a_point_per_column(values.shape):
+        rows.check(form.columns, values)
+        return Shape(coordinates(values, columns))
+    chosen = positions(columns) or _choose(values, form)
+    points = values if chosen == form.columns else values[:, [form.columns.index(column) for column in chosen]]
+    rows.check(chosen, points)
+    if not summaries and _ends_in_its_sum(points):
+        points = points[:-1]
+    refuse_degrees(points)
+    return Shape(points)
 
 
-def _find_table(lines: list[str]) -> tuple[Table, int]:
-    """The table's form, from the fullest of its first rows, and the index of the line that it starts on."""
-    forms = {index: form for index, line in enumerate(lines) if (form := _row_form(line))}
-    if not forms:
-        raise UserError("found no rows with three numbers for x, y and z. If it is not a cloud, move it away")
-    delimiter = Counter(delimiter for delimiter, _ in forms.values()).most_common(1)[0][0]
-    forms = {index: form for index, form in forms.items() if form[0] == delimiter}
-    numeric = min((numeric[:4] for _, numeric in forms.values()), key=lambda numeric: (-len(numeric), numeric))
-    start = min(forms)
-    cells = _split(lines[start], delimiter)
-    columns = _named_columns(lines[:start], delimiter, len(cells)) or numeric
-    while start and _is_flawed_row(lines[start - 1], delimiter, len(cells), columns):
-        start -= 1
-    if start == 0 and len(lines) > 1 and PANDAS_HEADER.match(lines[0]):
-        start = 1
-    filled = max(max(columns), *(index for index, cell in enumerate(cells) if cell.strip()))
-    return Table(delimiter, range(filled + 1, len(cells) + 1), columns), start
+def _opening(file: TextIO) -> tuple[list[str], list[int]]:
+    """The first lines, and which of them are not blank."""
+    lines, filled = [], []
+    for index, line in enumerate(file):
+        lines.append(line)
+        if line.strip(PADDING):
+            filled.append(index)
+            if len(filled) == MAX_HEADER_LINES:
+                break
+    return lines, filled
 
 
-def _row_form(line: str) -> tuple[str | None, list[int]] | None:
-    """The delimiter and the numeric columns, if the line has three numbers side by side."""
-    for delimiter in () if line.lstrip().startswith(COMMENTS) else DELIMITERS:
-        if delimiter == "," and '"' not in line and ", " not in line and DECIMAL_COMMAS.search(line):
-            continue
-        filled = {index: _is_number(cell) for index, cell in enumerate(_split(line, delimiter)) if cell.strip()}
-        if any(is_number and len(list(run)) >= 3 for is_number, run in groupby(filled.values())):
-            return delimiter, [index for index, is_number in filled.items() if is_number]
-    return None
+def _choose(values: np.ndarray, form: TableForm) -> list[int]:
+    if len(form.choices) == 1:
+        return form.choices[0]
+    if not form.choices:
+        refuse_image(values.shape)
+    first = first_coordinate(values, form.columns)
+    found = form.columns[first : first + 3]
+    if not form.choices:
+        return found
+    for choice in form.choices:
+        if sorted(choice) == found:
+            return choice
+    raise UserError(f"its header does not line up with its rows to show x, y and z. {name_them(form.choices[0])}")
 
 
-def _is_flawed_row(line: str, delimiter: str | None, width: int, columns: list[int]) -> bool:
-    """A hole or a mistyped row at the top, which must not pass for a title."""
-    cells = _split(line, delimiter)
-    if len(cells) != width or max(columns) >= width or line.lstrip().startswith(COMMENTS):
+def _summary_rows(closing: list[str], first_row: str, delimiter: str | None) -> int:
+    """How many rows at the end are labelled as a total, a mean or the like."""
+
+    def is_summary(line: str) -> bool:
+        return any(SUMMARY.fullmatch(cell.strip(' \n":.')) for cell in split(line, delimiter))
+
+    rows = (line for line in reversed(closing) if line.strip(PADDING) and not COMMENT.match(line))
+    count = len(list(takewhile(is_summary, rows)))
+    return count if 0 < count <= MAX_SUMMARY_ROWS and not is_summary(first_row) else 0
+
+
+def _ends_in_its_sum(points: np.ndarray) -> bool:
+    """A total with no label, or one in another language. It lies outside the points, unless it does no harm."""
+    if len(points) < 8 or np.abs(points[-1]).max() <= np.abs(points[:64][:-1]).max():
         return False
-    picked = [cells[column].strip().lower() for column in columns[:3]]
-    return sum(map(_is_number, picked)) >= 2 or MISSING.issuperset(picked)
-
-
-def _named_columns(above: list[str], delimiter: str | None, width: int) -> list[int] | None:
-    for line in reversed(above):
-        line = re.sub(r"\s*(\(.*?\)|\[.*?\])", "", line.lower()).lstrip("#/% ")
-        cells = _split(line, delimiter)
-        names = [" ".join(re.findall("[a-z0-9]+", cell)) for cell in (cells if len(cells) > 2 else line.split())]
-        # Take the plainest match, so that "x" wins over "x normal".
-        matches = [[name for name in names if axis.fullmatch(name)] for axis in AXIS_NAMES]
-        if all(matches):
-            if width - 1 <= len(names) <= width + 1 and (len(names) == width or delimiter):
-                return [names.index(min(found, key=len)) for found in matches]
-            if len(names) < width and delimiter == ",":
-                raise UserError(
-                    f"its header has {len(names)} columns but its rows have {width}. "
-                    "If the commas are also decimal marks, export it with semicolons"
-                )
-        elif len(names) == width and any(map(DEGREES.fullmatch, names)):
-            raise UserError("latitude and longitude are not lengths. Export it in a projected system such as UTM")
-        elif len(names) == width and sum(map(bool, matches)) == 2:
-            raise UserError(f"its header {names} names only two of x, y and z. Name all three")
-    return None
-
-
-def _read_rows(lines: Iterator[tuple[int, str]], table: Table, counts: list[int], header: list[str]) -> np.ndarray:
-    """Count lines between the rows, as in a PTS file of several scans, are added to `counts`."""
-    values = array("d")
-    commas = CommaCheck()
-    for number, line in lines:
-        cells = _split(line, table.delimiter)
-        if len(cells) in table.widths:
-            try:
-                values.extend([float(cells[column]) for column in table.columns])
-                if commas.point is None and "." in line:
-                    commas.see(number, [cells[column] for column in table.columns[:3]])
-                continue
-            except ValueError:
-                pass
-        if line.lstrip().startswith(COMMENTS) or line in header:
-            continue
-        if counts and line.strip().isdecimal():
-            counts.append(int(line))
-            continue
-        if len(cells) not in table.widths:
-            raise UserError(
-                f"line {number} has {len(cells)} values where the first row has {table.widths.stop - 1}, "
-                f"so it is truncated or damaged: {line.strip()[:60]!r}"
-            )
-        picked = [_ungrouped(cells[column]) for column in table.columns]
-        commas.see(number, picked[:3])
-        for position, cell in enumerate(picked):
-            if _is_number(cell):
-                values.append(_number(cell))
-            elif position == 3 or cell.strip().lower() in MISSING:
-                values.append(np.nan)
-            else:
-                raise UserError(f"line {number}: {cell.strip()[:40]!r} is not a number. Write it like -1234.5")
-    rows = np.frombuffer(values).reshape(-1, len(table.columns))
-    commas.require_decimal(rows[:, :3])
-    return rows
-
-
-class CommaCheck:
-    """Refuses a file in which 1,234 could mean a thousand."""
-
-    def __init__(self) -> None:
-        self.point: str | None = None
-        self.comma: str | None = None
-        self.only_thousands = True
-
-    def see(self, number: int, cells: list[str]) -> None:
-        for cell in cells:
-            if "," in cell:
-                self.comma = self.comma or f"{cell.strip()!r} on line {number}"
-                self.only_thousands = self.only_thousands and bool(THOUSANDS.fullmatch(cell))
-            elif "." in cell:
-                self.point = self.point or f"{cell.strip()!r} on line {number}"
-
-    def require_decimal(self, points: np.ndarray) -> None:
-        if self.comma and self.point:
-            raise UserError(f"it has both {self.comma} and {self.point}. Write all numbers like -1234.5")
-        if self.comma and self.only_thousands and np.any((points != 0) & (points % 1 == 0)):
-            raise UserError(f"the comma in {self.comma} could mark decimals or thousands. Write it like -1234.5")
-
-
-def _numbers_the_rows(column: np.ndarray) -> bool:
-    steps = np.diff(column)
-    if len(column) < 8 or np.any(column % 1) or not np.all(steps > 0):
-        return False
-    if np.any(steps != 1):
-        raise UserError("its first column could be x or a point number. Add a header line that names x, y and z")
-    return True
-
-
-def _split(line: str, delimiter: str | None) -> list[str]:
-    if delimiter and '"' in line:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return line.split(delimiter)
-
-
-def _ungrouped(cell: str) -> str:
-    """Without thousands separators, where the cell itself shows that this is what they are."""
-    match = GROUPED.fullmatch(cell.strip())
-    return cell.replace(match[1], "") if match and (match[2] or match[3] or match[1] not in ".,") else cell
-
-
-def _number(cell: str) -> float:
-    return float(_ungrouped(cell).replace(",", ".").replace("−", "-"))
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        _number(cell)
-    except ValueError:
-        return False
-    return True
+    others, last = points[:-1], points[-1]
+    return bool(np.allclose(np.nansum(others, axis=0), last, rtol=1e-4, atol=1e-4 * np.abs(last).max()))
