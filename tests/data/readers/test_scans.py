@@ -200,4 +200,4 @@ def test_e57_scans_are_joined_in_their_poses_without_invalid_points(tmp_path):
 def test_a_missing_extra_is_named_with_its_command(tmp_path, monkeypatch, suffix, package):
     monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delitem(sys.modules, f"pointdg.data.readers.{suffix}", raising=False)
-    assert refusal(write(tmp_path / f"a.{suffix}", "content")).endswith(f"pip install {package}")
+    assert refusal(write(tmp_path / f"a.{suffix}", "END-ISO-10303-21;")).endswith(f"pip install {package}")

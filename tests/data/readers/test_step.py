@@ -50,6 +50,11 @@ def test_a_part_keeps_its_axes_and_comes_in_millimetres(tmp_path, name, prefix, 
     assert np.array_equal(np.unique((shape.points / millimetres).round(4), axis=0), np.unique(PART, axis=0))
 
 
+def test_a_crash_of_the_mesher_is_a_refusal(tmp_path, monkeypatch):
+    monkeypatch.setattr("pointdg.data.readers.step.CONVERT", "import os; os._exit(139)")
+    assert "failed on it (status 139)" in refusal(write(tmp_path / "a.step", step(PART)))
+
+
 def test_every_face_is_meshed(tmp_path):
     assert area(write(tmp_path / "a.step", step(PYRAMID))) == pytest.approx(PYRAMID_AREA)
 
