@@ -17,7 +17,7 @@ AXIS_NAMES = [
         re.compile(rf"{axis}( ?{UNIT})?"),
         re.compile(rf"({PLACE} ?)+{axis}( ?{UNIT})?|{axis} ?{PLACE}( {UNIT})?|(points|xyz)( {UNIT})?( xyz)? {index}"),
         re.compile(rf"({survey})( .*)?"),
-        re.compile(rf"(?!{DIRECTION})({PLACE} ?)?{axis} .*"),
+        re.compile(rf"(?!{DIRECTION})({PLACE} ?)?{axis}( .*|\d)"),
     ]
     for index, (axis, survey) in enumerate(
         [("x", "east(ing)?"), ("y", "north(ing)?"), ("z", "elev(ation)?|height|alt(itude)?")]
@@ -30,7 +30,8 @@ PROSE = re.compile(
     r"\b(the|of|by|from|with|for|in|on|at|and|is|are|cloud|file|(creat|generat|export|scann)ed)\b|(^|\s)\d|[:=]\s",
     re.IGNORECASE,
 )
-QUANTITY = re.compile(r".{1,2}|range|dist(ance)?|radius|rho|theta|phi|azimuth|depth|row|col(umn)?|time|intensity")
+SENTENCE = re.compile(r"\W*[A-Z][a-z]+( [a-z]{3,})+\W*")
+QUANTITY = re.compile(r"range|dist(ance)?|radius|rho|theta|phi|azimuth|depth|row|col(umn)?|time|intensity")
 
 
 def named_columns(above: list[str], row: str, delimiter: str | None, given: Columns | None) -> list[list[int]]:
@@ -44,10 +45,10 @@ def named_columns(above: list[str], row: str, delimiter: str | None, given: Colu
         is_spaced = not delimiter or len(split(line, delimiter)) < 3
         if len(written) == len(cells):
             return [found]
-        if is_spaced and PROSE.search(line) and not given:
-            continue
         if is_spaced and len(written) > len(cells):
             return _with_spaces_in_names(found, written, len(cells))
+        if is_spaced and PROSE.search(line) and not given:
+            continue
         if len(written) >= _filled_width(cells) and max(found) < len(cells):
             return [found]
         if _filled_width(written) + 1 == _filled_width(cells):
@@ -77,7 +78,9 @@ def refuse_unknown_header(above: list[str], delimiter: str | None, width: int) -
         if any(map(DEGREES.fullmatch, names)):
             raise UserError(f"latitude and longitude are not lengths. {PROJECT}")
         if sum(bool(_plainest(names, ranks)) for ranks in AXIS_NAMES) == 2:
-            raise UserError(f"its header {_listed(written)} names only two of x, y and z. {_fix(written)}")
+            raise UserError(
+                f"its header {_listed(written)} names only two of x, y and z, and all three are needed. {_fix(written)}"
+            )
         raise UserError(f"cannot tell which of its columns {_listed(written)} are x, y and z. {_fix(written)}")
 
 
@@ -90,7 +93,7 @@ def starts_with_an_index(above: list[str], delimiter: str | None, width: int) ->
 
 
 def _names(line: str, delimiter: str | None) -> list[str]:
-    line = re.sub(r"^ *[#/%]+ *(\w+: )?", "", line.rstrip("\n"))
+    line = re.sub(r"^ *[#/%]+ *(\w+: |FIELDS )?", "", line.rstrip("\n"))
     cells = split(line, delimiter or ",")
     if len(cells) < 3:
         cells = re.findall(r'"[^"]*"|\S+(?:\s+[(\[].*?[)\]])?', line)
@@ -124,6 +127,8 @@ def _find_given(written: list[str], given: Columns) -> list[int]:
 
 def _with_spaces_in_names(found: list[int], written: list[str], width: int) -> list[list[int]]:
     """Each surplus word belongs to a name before the axes or after them."""
+    if width == 3:
+        return [[sorted(found).index(column) for column in found]]
     before, after, surplus = min(found), len(written) - 1 - max(found), len(written) - width
     shifts = [shift for shift in range(surplus + 1) if shift < max(before, 1) and surplus - shift < max(after, 1)]
     if not shifts or max(found) - min(found) != 2:
@@ -138,11 +143,12 @@ def _is_header(line: str, names: list[str], delimiter: str | None, width: int) -
         return False
     if delimiter and len(split(line, delimiter)) >= 3:
         could_be_prose = width == 3 or COMMENT.match(line)
-        return abs(_filled_width(names) - width) <= 1 and not (could_be_prose and PROSE.search(line))
-    if delimiter or PROSE.search(line):
+        return _filled_width(names) >= width - 1 and not (could_be_prose and PROSE.search(line))
+    if PROSE.search(line):
         return False
-    has_quantity = any(QUANTITY.fullmatch(name) or DEGREES.fullmatch(name) for name in names)
-    return len(names) == width > 3 or (has_quantity and len(names) >= width - 1)
+    if max(map(len, names)) <= 2 or any(QUANTITY.fullmatch(name) or DEGREES.fullmatch(name) for name in names):
+        return len(names) >= width - 1
+    return len(names) == width > 3 and not SENTENCE.fullmatch(line)
 
 
 def _filled_width(cells: list[str]) -> int:

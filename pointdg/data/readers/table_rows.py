@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from operator import itemgetter
 
 import numpy as np
 
@@ -30,8 +31,10 @@ class Rows:
         self._has_decimal_comma: set[int] = set()
 
     def add(self, lines: list[str], first_number: int) -> None:
-        block = self._read_regular(lines, first_number)
-        self._blocks.append(self._read_each(lines, first_number) if block is None else block)
+        text = "".join(lines)
+        may_have_comments = "#" in text or "%" in text or "//" in text
+        block = None if may_have_comments or not text.strip() else self._read_regular(text, lines, first_number)
+        self._blocks.append(self._read_each(lines, first_number, may_have_comments) if block is None else block)
         self._size += len(self._blocks[-1])
         check_count(self._size)
 
@@ -52,11 +55,9 @@ class Rows:
         if comma and self._has_decimal_comma.isdisjoint(columns) and np.any((points != 0) & (points % 1 == 0)):
             raise UserError(f"the comma in {comma} could mark decimals or thousands. Write it like -1234.5")
 
-    def _read_regular(self, lines: list[str], first_number: int) -> np.ndarray | None:
+    def _read_regular(self, text: str, lines: list[str], first_number: int) -> np.ndarray | None:
         """By NumPy, if every line is a full row with the same decimal mark."""
-        delimiter, columns, text = self.form.delimiter, self.form.columns, "".join(lines)
-        if "#" in text or "%" in text or "//" in text or not text.strip():
-            return None
+        delimiter, columns = self.form.delimiter, self.form.columns
         mark = "," if delimiter != "," and "," in text else "."
         if mark == "," and "." in text:
             return None
@@ -96,16 +97,16 @@ class Rows:
         elif "." in cell and column not in self._points:
             self._points[column] = f"{cell.strip()!r} on line {line_number}"
 
-    def _read_each(self, lines: list[str], first_number: int) -> np.ndarray:
+    def _read_each(self, lines: list[str], first_number: int, may_have_comments: bool) -> np.ndarray:
         delimiter, columns, widths = self.form.delimiter, self.form.columns, self.form.widths
-        values, has_points = array("d"), False
+        values, pick, has_points = array("d"), itemgetter(*columns), False
         for line_number, line in enumerate(lines, first_number):
-            if line[0] in "#%/ \t" and COMMENT.match(line):
+            if may_have_comments and COMMENT.match(line):
                 continue
             cells = split(line, delimiter)
             if len(cells) in widths:
                 try:
-                    values.extend([float(cells[column]) for column in columns])
+                    values.fromlist([*map(float, pick(cells))])
                     if not has_points and "." in line:
                         for column in columns:
                             self._note_mark(line_number, column, cells[column])

@@ -100,7 +100,9 @@ def _summary_rows(closing: list[str], first_row: str, delimiter: str | None) -> 
 
 def _ends_in_its_sum(points: np.ndarray) -> bool:
     """A total with no label, or one in another language. It lies outside the points, unless it does no harm."""
-    if len(points) < 8 or np.abs(points[-1]).max() <= np.abs(points[:64][:-1]).max():
+    if len(points) < 8 or not np.isfinite(points[-1]).all():
+        return False
+    if np.abs(points[-1]).max() <= np.abs(points[:64][:-1]).max():
         return False
     others, last = points[:-1], points[-1]
     return bool(np.allclose(np.nansum(others, axis=0), last, rtol=1e-4, atol=1e-4 * np.abs(last).max()))

@@ -22,15 +22,18 @@ TABLES = {
     "numbered rows": rows("{i},{},{},{}"),
     "named rows": rows("P{i},{},{},{},wall"),
     "holes": "x,y,z,i\nnan,nan,nan,0\n,,,0\n" + rows("{},{},{},1"),
+    "hole last": rows("{},{},{},1") + ",,,1\n",
     "hole first": ",1,2,3,4\n" + rows("{},{},{},3,4"),
     "empty column": rows("{},,{},{}"),
     "trailing tabs": rows("{}\t{}\t{}\t").rstrip(),
     "UTF-16": ("x\ty\tz\n" + rows("{}\t{}\t{}")).encode("utf-16"),
     "BOM": rows("{},{},{}").encode("utf-8-sig"),
     "Windows-1252": ("x;y;z;Intensität\n" + rows("{};{};{};1")).encode("cp1252"),
-    "title of three words": "Kitchen chair left\n" + rows("{} {} {}"),
+    "title of three words": "My first scan\n" + rows("{} {} {}"),
+    "title of four words": "Big red office chair\n" + rows("{} {} {} 0.5"),
+    "numbered axes": "t1,x1,y1,z1\n" + rows("{time},{},{},{}"),
     "comment as wide as a row": "# Exported by the scanner\n" + rows("{} {} {} 0.5"),
-    "comment about the axes": "# coordinates of the points x y z\n" + rows("{} {} {} 0.5"),
+    "comment about the axes": "# coordinates of the points x y z\n" + rows("{} {} {}"),
     "comments between rows": rows("{} {} {}", POINTS[:9]) + "# 1 2 3\n\n// a\n" + rows("{} {} {}", POINTS[9:]),
     "row of units": "t,x,y,z\ns,m,m,m\n" + rows("{time},{},{},{}"),
     "VeloView": '"azimuth","Points_m_XYZ:0","Points_m_XYZ:1","Points_m_XYZ:2"\n' + rows("{time},{},{},{}"),
@@ -63,6 +66,7 @@ TABLES = {
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("form", TABLES)
 def test_tables_as_people_save_them(tmp_path, form):
     points = read_cloud(write(tmp_path / "cloud.CSV", TABLES[form]))
@@ -87,6 +91,7 @@ def test_tables_as_people_save_them(tmp_path, form):
         ("1,200;5.5;7\n900;2;3\n", "both"),
         ("lat,lon,height\n" + rows("{},{},{}"), "projected"),
         ("X,Y,Z\n" + rows("{},{},{}", POINTS * [1e-5, 1e-5, 1] + [9, 45, 100]), "degrees"),
+        ("# t x y z in mm\n" + rows("0.{shuffled} {} {} {}"), "6 words but its rows have 4"),
         ("x,y,intensity\n" + rows("{},{},{}"), "only two"),
         ("4\n10\n" + "0 0 1\n" * 4 + "0 0 0 1\n" * 4 + rows("{} {} {} 0.5"), "PTX"),
     ],
@@ -106,6 +111,7 @@ AMBIGUOUS = {
         "x_world,y_world,z_world,x_local,y_local,z_local\n" + rows("{},{},{},1,2,3"),
         "x_world,y_world,z_world",
     ),
+    "spaced names above commas": ("t ax ay az\n" + rows("0.{shuffled},{},{},{}"), "ax,ay,az"),
     "time": (rows("{time} {} {} {}"), "2,3,4"),
     "time, then colours": (rows("{time} {} {} {} 1 2 3"), "2,3,4"),
     "unordered clock": (rows("17000000{shuffled:02}.5 {} {} {}"), "2,3,4"),
