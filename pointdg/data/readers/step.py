@@ -32,6 +32,8 @@ def read(path: Path) -> Shape:
     data = path.read_bytes()
     if b"END-ISO-10303-21" not in data:
         raise UserError("truncated or not STEP: it does not end with END-ISO-10303-21. Export it again")
+    if b"\0" in data.rstrip(b"\0"):
+        raise UserError("damaged: there are zero bytes in its text. Export it again")
     converted = _to_glb(data)
     document = Document(converted) if converted else None
     meshed = sum(len(mesh["primitives"]) for mesh in document.json.get("meshes", ())) if document else 0

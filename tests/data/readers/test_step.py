@@ -63,10 +63,11 @@ def test_every_face_is_meshed(tmp_path):
     ("content", "cause"),
     [
         (step(PART)[:900], "truncated"),
+        (step(PART).replace("PLANE", "\0" * 5, 1), "zero bytes"),
         (step(PART).replace("POLY_LOOP", "UNKNOWN_LOOP", 1), "of its 5 faces"),
         (step(PART).partition("#6=")[0] + "ENDSEC;\nEND-ISO-10303-21;\n", "no surfaces"),
     ],
-    ids=["cut", "a face lost", "only points"],
+    ids=["cut", "zeroed", "a face lost", "only points"],
 )
 def test_a_bad_file_is_refused_without_chatter(tmp_path, capfd, content, cause):
     assert cause in refusal(write(tmp_path / "a.step", content))
