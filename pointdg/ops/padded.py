@@ -14,6 +14,7 @@ from pointdg.ops.fused import track_statistics
 
 _AXIS_CELLS = 2**20
 _FIXED_POINT = 2**30
+_BASE = 2**11
 
 
 def real_slots(positions: Tensor) -> Tensor:
@@ -41,12 +42,20 @@ def voxel_barycentres(points: Tensor, real: Tensor, cell: float, slots: int) -> 
     slot = rank * slots // cells
     is_kept = (rank * slots % cells < slots) & real.gather(1, order)
 
-    # Integer sums don't depend on the order of their terms, on any device.
-    terms = torch.cat([(points * _FIXED_POINT).long(), torch.ones_like(x)[..., None]], -1)
-    terms = terms.gather(1, order[..., None].expand_as(terms)) * is_kept[..., None]
-    sums = terms.new_zeros(terms.shape[0], slots, 4).scatter_add(1, slot[..., None].expand_as(terms), terms)
-    totals, counts = repeat_first(sums, sums[..., 3] > 0).split([3, 1], -1)
-    return (totals // counts).to(points.dtype) / _FIXED_POINT
+    terms = torch.cat([*_fixed_point_digits(points), torch.ones_like(points[..., :1])], -1)
+    terms = terms.gather(1, order[..., None].expand_as(terms)).where(is_kept[..., None], 0)
+    sums = terms.new_zeros(terms.shape[0], slots, 10).scatter_add(1, slot[..., None].expand_as(terms), terms)
+    high, middle, low, counts = repeat_first(sums, sums[..., -1] > 0).long().split(3, -1)
+    return (((high * _BASE + middle) * _BASE + low) // counts).to(points.dtype) / _FIXED_POINT
+
+
+def _fixed_point_digits(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Three whole numbers, as floats, that are small enough for thousands to add up exactly, in any order.
+
+    Integers would too, but some devices add int64 in 32 bits without a word.
+    """
+    whole, above_low, high = ((x * (_FIXED_POINT / _BASE**place)).trunc() for place in range(3))
+    return high, above_low - high * _BASE, whole - above_low * _BASE
 
 
 class _WeightedMoments(torch.autograd.Function):
