@@ -1,45 +1,46 @@
 """Chooses, call by call, between a primitive's plain form and its kernel for the device."""
 
 import functools
-import importlib
-import importlib.util
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 
+from pointdg.ops.devices import kernels_for
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# Not per thread: a GPU's backward pass runs on a thread of its own.
-_plain_requests: list[None] = []
+_plain_threads: list[int] = []
 
 
 @contextmanager
 def plain_forms() -> Iterator[None]:
-    """Run every op in plain PyTorch, which loads neither Numba nor Triton."""
-    _plain_requests.append(None)
+    """Run every op in plain PyTorch, which loads neither Numba nor Triton.
+
+    On the CPU it holds for the calling thread. On a GPU it holds for all, since the backward pass has its own.
+
+    >>> points = torch.rand(2, 100, 3)
+    >>> with ops.plain_forms():
+    ...     ops.nearest(points, points, 8).shape
+    torch.Size([2, 100, 8])
+    """
+    thread = threading.get_ident()
+    _plain_threads.append(thread)
     try:
         yield
     finally:
-        _plain_requests.pop()
-
-
-@functools.cache
-def _kernels(device_type: str) -> ModuleType | None:
-    if device_type == "cpu" or (device_type == "cuda" and importlib.util.find_spec("triton")):
-        return importlib.import_module(f"pointdg.ops.{device_type}")
-    return None
+        _plain_threads.remove(thread)
 
 
 def _needs_plain_form(tensors: list[Tensor]) -> bool:
     # Kernels record no gradient. A backward pass that is itself differentiated lands here.
     return (
         torch.compiler.is_compiling()
-        or bool(_plain_requests)
+        or (threading.get_ident() in _plain_threads if tensors[0].is_cpu else bool(_plain_threads))
         or (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors))
         or any(tensor.dtype == torch.float64 or tensor.numel() == 0 for tensor in tensors)
     )
@@ -52,7 +53,7 @@ def primitive(plain_form: Callable[Parameters, Result]) -> Callable[Parameters, 
     def call(*args: Any, **kwargs: Any) -> Result:
         tensors = [argument for argument in args if isinstance(argument, Tensor)]
         device_type = tensors[0].device.type
-        kernels = None if _needs_plain_form(tensors) else _kernels(device_type)
+        kernels = None if _needs_plain_form(tensors) else kernels_for(tensors[0].device)
         implementation = getattr(kernels, plain_form.__name__, plain_form)
         if not torch.is_autocast_enabled(device_type):
             return implementation(*args, **kwargs)

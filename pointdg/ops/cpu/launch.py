@@ -1,25 +1,25 @@
-"""Compiles a kernel once per install and runs it on PyTorch's threads."""
+"""Runs a kernel on PyTorch's threads."""
 
+import contextlib
 import functools
-import hashlib
-import types
+import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from torch import Tensor
+
+from pointdg.ops.cpu.compiling import compiled
 
 # With OpenMP, Numba and PyTorch share one pool of threads. Two pools would spin against each other.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_PROCESSOR = numba.config.CPU_NAME, numba.config.CPU_FEATURES, get_host_cpu_features()
+# Where OpenMP is missing Numba falls back to its work queue, which aborts the process if two threads enter it.
+_work_queue = threading.Lock()
 
 inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
@@ -46,31 +46,18 @@ def _share_out(address: int, workers: int, tasks: int, args: tuple[Any, ...]) ->
         _call_address(address, (index, tasks * index // workers, tasks * (index + 1) // workers, *args))
 
 
-@functools.cache
-def _compiled(function: Callable[..., None], signature: tuple[Any, ...], parallel: bool = False) -> Any:
-    """`function` for these types alone, cached on disk under a name of its own.
-
-    Numba's cache misses changes to the other files, and it numbers a name's variants without a lock, so that jobs
-    that start together could swap two.
-    """
-    copy = types.FunctionType(function.__code__, function.__globals__)
-    digest = hashlib.sha256(_SOURCES + str((signature, _PROCESSOR)).encode()).hexdigest()
-    copy.__qualname__ = f"{function.__name__}_{digest[:12]}"
-    return numba.njit([signature], cache=True, nogil=True, error_model="numpy", parallel=parallel)(copy)
-
-
 class _Variant:
     """A kernel for one set of argument types."""
 
     def __init__(self, body: Callable[..., None], args: tuple[Any, ...]) -> None:
         self.counts, self.types = (numba.int64,) * 3, numba.typeof(args)
-        self.serial = _compiled(body, (*self.counts, *self.types))
+        self.serial = compiled(body, (*self.counts, *self.types))
 
     @functools.cached_property
     def parallel(self) -> Callable[..., None]:
         (code,) = self.serial.overloads.values()
         address = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
-        return functools.partial(_compiled(_share_out, (*self.counts, self.types), parallel=True), address)
+        return functools.partial(compiled(_share_out, (*self.counts, self.types), parallel=True), address)
 
 
 def worker_count(tasks: int) -> int:
@@ -95,6 +82,7 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != threads:  # Numba resets the shared pool's size when it first starts.
             torch.set_num_threads(threads)
-        variant.parallel(workers, tasks, arrays)
+        with _work_queue if numba.threading_layer() == "workqueue" else contextlib.nullcontext():
+            variant.parallel(workers, tasks, arrays)
 
     return run

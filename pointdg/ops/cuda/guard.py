@@ -1,6 +1,5 @@
 """Lets a kernel run only once it has matched its plain form on the device."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,9 @@ import torch
 from torch import Tensor
 
 from pointdg.ops import primitives
+from pointdg.ops.cuda.launch import announcing_compilation
 from pointdg.ops.cuda.trials import Draw, Trial, Variant
+from pointdg.ops.notices import say_once, summary
 
 # Enough for several tiles of every kernel, the last one partly filled.
 _BATCH, _POINTS = 2, 139
@@ -50,21 +51,20 @@ class Guarded:
         except torch.OutOfMemoryError:
             raise
         except Exception as error:
-            fault = f"{type(error).__name__}: {error}"
+            fault = summary(error)
             if device not in self.failed:
                 self.failed.add(device)
-                warnings.warn(
+                say_once(
                     f"The Triton kernel {self.name}{variant} failed its check on {device}, "
-                    f"so its slower plain PyTorch form runs instead. {fault}",
-                    RuntimeWarning,
-                    stacklevel=2,
+                    f"so its slower plain PyTorch form runs instead. {fault}"
                 )
             return fault
         self.passed.add((device, variant))
         return None
 
     def _compare(self, device: torch.device, args: tuple[Any, ...]) -> None:
-        results = self.launcher(*(arg.to(device) if isinstance(arg, Tensor) else arg for arg in args))
+        with announcing_compilation():
+            results = self.launcher(*(arg.to(device) if isinstance(arg, Tensor) else arg for arg in args))
         # In float64 on the CPU, so that the reference shares neither rounding nor hardware with the kernel.
         exact_args = [_exact(arg) for arg in args]
         actual, expected = (

@@ -9,13 +9,16 @@ small input is the one that runs on any batch.
 # mypy: allow-untyped-defs, allow-incomplete-defs
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+
+from pointdg.ops.notices import say_once
 
 
 def kernel(body: Callable[..., None]) -> Callable[..., None]:
@@ -29,6 +32,24 @@ def kernel(body: Callable[..., None]) -> Callable[..., None]:
             compiled[(programs,)](*args, **constants, enable_fp_fusion=True)
 
     return run
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Tell the user if a kernel that is launched meanwhile was not in Triton's cache."""
+    previous = triton.knobs.compilation.listener
+
+    def listen(*, cache_hit: bool, **details: Any) -> None:
+        if not cache_hit:
+            say_once("Compiling kernels for this GPU.")
+        if previous:
+            previous(cache_hit=cache_hit, **details)
+
+    triton.knobs.compilation.listener = listen
+    try:
+        yield
+    finally:
+        triton.knobs.compilation.listener = previous
 
 
 def packed(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -12,7 +12,8 @@ triton = pytest.importorskip("triton")
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
-from pointdg.ops import cuda  # noqa: E402
+from pointdg.ops import cuda, notices  # noqa: E402
+from pointdg.ops.cuda import launch  # noqa: E402
 from pointdg.ops.cuda.trials import Draw  # noqa: E402
 
 pytestmark = pytest.mark.skipif(os.environ.get("TRITON_INTERPRET") == "1", reason="nothing compiles")
@@ -61,10 +62,24 @@ def binaries(request, monkeypatch, tmp_path):
     return compiled
 
 
+def do_nothing(x):
+    pass
+
+
 def spilled_bytes(binary, path):
     path.write_bytes(binary.asm["cubin"])
     usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", path], text=True)
     return int(re.search(r"STACK:(\d+)", usage)[1])
+
+
+def test_compiling_is_announced_and_loading_is_not(binaries, said):
+    for _ in range(2):
+        notices._said.clear()
+        # A new function each time, as in a new process.
+        with launch.announcing_compilation():
+            launch.kernel(do_nothing)(1, torch.zeros(4))
+        assert said() == ["Compiling kernels for this GPU."]
+    assert len(binaries) == 2
 
 
 @pytest.mark.parametrize(("name", "variant"), CASES, ids=str)

@@ -1,7 +1,5 @@
 """The self-check, with stand-ins for the kernels."""
 
-import warnings
-
 import pytest
 import torch
 
@@ -55,15 +53,13 @@ def raising(error):
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
-def test_a_wrong_kernel_warns_once_and_never_sees_real_input(kernel, variant, spoil):
+def test_a_wrong_kernel_warns_once_and_never_sees_real_input(kernel, variant, spoil, said):
     assert stand_in(kernel)[0].check(torch.device("cpu"), variant) is None
     guarded, launches = stand_in(kernel, spoil)
     args = example(kernel, *variant)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(2):
-            torch.testing.assert_close(guarded(*args), kernel.plain_form(*args), rtol=0, atol=0)
-    assert len(launches) == len(caught) == 1 and kernel.name in str(caught[0].message)
+    for _ in range(2):
+        torch.testing.assert_close(guarded(*args), kernel.plain_form(*args), rtol=0, atol=0)
+    assert len(launches) == len(said()) == 1 and kernel.name in said()[0]
 
 
 def test_each_variant_is_checked_once_whatever_the_batch():
@@ -103,11 +99,11 @@ def test_deterministic_mode_avoids_atomic_sums(monkeypatch):
     assert not launches
 
 
-def test_check_kernels_reports_the_wrong_kernel_alone(monkeypatch):
+def test_check_kernels_reports_the_wrong_kernel_alone(monkeypatch, said):
     for name, kernel in list(vars(cuda).items()):
         if isinstance(kernel, Guarded):
             monkeypatch.setattr(cuda, name, stand_in(kernel)[0])
     monkeypatch.setattr(cuda, "neighbour_sum", stand_in(cuda.neighbour_sum, torch.neg)[0])
-    with pytest.warns(RuntimeWarning, match="neighbour_sum"):
-        faults = cuda.check_kernels("cpu", [(1, 9, 3, 2)], [torch.float32])
+    faults = cuda.check_kernels("cpu", [(1, 9, 3, 2)], [torch.float32])
+    assert "neighbour_sum" in said()[0]
     assert [name for name, found in faults.items() if found] == ["neighbour_sum"]

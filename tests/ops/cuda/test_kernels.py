@@ -169,7 +169,7 @@ def test_fused_layers_forward_and_backward(monkeypatch, with_parts):
         nn.init.normal_(norm.weight)
 
     def step(kernels):
-        monkeypatch.setattr(dispatch, "_kernels", lambda _: kernels)
+        monkeypatch.setattr(dispatch, "kernels_for", lambda _: kernels)
         x, first, second = (tensor.clone().requires_grad_() for tensor in (points, *weights))
         own = copy.deepcopy(norms)
         parts = ops.nearest_mask(ops.gather_rows(points, ops.farthest_points(x, 4)), points, 15)
