@@ -91,6 +91,6 @@ def kernel_means(x: Tensor, around: Ball, kernel: Tensor, extent: float) -> Tens
 
     x (B, N, C) belongs to the points that were searched. The kernel (K, 3) and the extent are in radii.
     """
-    if torch.compiler.is_compiling():
-        return kernel_collect(x, *around, kernel, extent)
+    if torch.compiler.is_compiling():  # In one block: tracing takes as long for each.
+        return _influences(around.offsets, around.inside, kernel, extent) @ gather_rows(x, around.graph)
     return _KernelMap.apply(widened(x), False, x.shape[1], extent, *around, kernel)

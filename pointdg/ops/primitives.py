@@ -2,6 +2,7 @@
 
 Floating tensors come in and go out as float32 (float64 always takes the plain form). `dtype` is the type that
 a product's operands may be rounded to. A `graph` (B, Q, k) holds int64 indices of the N points of each cloud.
+Nothing here checks its arguments: the public ops do.
 The loops run over points or channels and never over clouds, so an exported model takes any batch size.
 """
 
@@ -66,13 +67,32 @@ def nearest(queries: Tensor, points: Tensor, k: int, dtype: torch.dtype) -> Tens
 @primitive
 def farthest(points: Tensor, count: int, first: Tensor) -> Tensor:
     """(B, count) indices into points (B, N, 3): first (B), then each the farthest from those before it."""
-    chosen = [first]
     distances = torch.full_like(points[..., 0], torch.inf)
+    if torch.compiler.is_exporting():
+        return _farthest_in_one_loop(points, count, first, distances)
+    chosen = [first]
     for _ in range(count - 1):
-        newest = gather_rows(points, chosen[-1][:, None])
-        distances = distances.minimum((points - newest).square().sum(-1))
-        chosen.append(distances.argmax(1))
+        newest, distances = _next_farthest(points, chosen[-1], distances)
+        chosen.append(newest)
     return torch.stack(chosen, 1)
+
+
+def _next_farthest(points: Tensor, newest: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
+    centre = points.gather(1, newest.view(-1, 1, 1).expand(-1, 1, points.shape[2]))
+    distances = distances.minimum((points - centre).square().sum(-1))
+    return distances.argmax(1), distances
+
+
+def _farthest_in_one_loop(points: Tensor, count: int, first: Tensor, distances: Tensor) -> Tensor:
+    """Traced step by step, hundreds of samples would take minutes to export."""
+    columns = torch.arange(count, device=points.device)
+
+    def advance(step: Tensor, chosen: Tensor, newest: Tensor, distances: Tensor) -> tuple[Tensor, ...]:
+        newest, distances = _next_farthest(points, newest, distances)
+        return step + 1, torch.where(columns == step, newest.unsqueeze(1), chosen), newest, distances
+
+    start = first.new_ones(()), first[:, None].repeat(1, count), first.clone(), distances
+    return torch.while_loop(lambda step, *_: step < count, advance, start)[1]
 
 
 @primitive
