@@ -1,4 +1,4 @@
-"""DGCNN (Wang et al., ACM TOG 2019)."""
+"""DGCNN: Wang et al., "Dynamic Graph CNN for Learning on Point Clouds", ACM TOG 2019."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pointdg import ops
-from pointdg.backbones.base import Backbone, Encoding, Level, max_pool, mean_pool
+from pointdg.backbones.base import Backbone, Encoding, Level, check_input, max_pool, mean_pool
 from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
 from pointdg.errors import require_choice
 
@@ -25,6 +25,16 @@ class DynamicEdgeConv(nn.Module):
 
 
 class DGCNN(Backbone):
+    """Edge convolutions, then one layer on all their outputs together.
+
+    Args:
+        widths: of the edge convolutions, one a stage.
+        width: of the pooled features.
+        k: each point's neighbours.
+        slope: of the activations below zero.
+        pooling: "max", or "max_mean" for half of the width each.
+    """
+
     def __init__(
         self,
         widths: Sequence[int] = (64, 64, 128, 256),
@@ -50,6 +60,7 @@ class DGCNN(Backbone):
     ) -> Encoding:
         """Levels come in spatial order, which keeps neighbours in the cache. An insert gets the given order."""
         if not (inserts or torch.compiler.is_compiling()):
+            check_input(points, parts)
             order = ops.spatial_order(points)
             points = ops.gather_rows(points, order)
             parts = None if parts is None else parts.gather(2, order[:, None].expand_as(parts))

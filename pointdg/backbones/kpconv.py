@@ -1,4 +1,6 @@
-"""Rigid KPConv (Thomas et al., ICCV 2019), with SUG's widths and radii.
+"""Rigid KPConv, with SUG's widths and radii.
+
+Thomas et al., "KPConv: Flexible and Deformable Convolution for Point Clouds", ICCV 2019.
 
 Levels are voxel barycentres in a fixed number of slots (see `pointdg.ops.padded`).
 """
@@ -135,6 +137,15 @@ class CoarseStage(nn.Module):
 
 
 class KPConv(Backbone):
+    """Kernel point convolutions on ever coarser grids, then a mean.
+
+    Args:
+        widths: of the two stages on the input points, then of each coarser level. The last is pooled.
+        slots: the most points that each coarser level keeps of a cloud of 1024.
+        radius: of the first neighbourhoods in a cloud of 1024 points. It doubles with each level.
+        neighbours: the most points in a neighbourhood.
+    """
+
     def __init__(
         self,
         widths: Sequence[int] = (32, 64, 128, 256, 512, 1024),

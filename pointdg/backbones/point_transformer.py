@@ -1,4 +1,4 @@
-"""Point Transformer (Zhao et al., ICCV 2021), in the form that SUG uses."""
+"""Zhao et al., "Point Transformer", ICCV 2021, in the form that SUG uses."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -70,6 +70,15 @@ class TransitionDown(nn.Module):
 
 
 class PointTransformer(Backbone):
+    """Attention among neighbours on ever fewer points, then a mean.
+
+    Args:
+        widths: of the stages. The last is pooled.
+        inner_width: of the attention.
+        k: each point's neighbours.
+        stride: every stage after the first keeps one point in this many.
+    """
+
     def __init__(
         self,
         widths: Sequence[int] = (32, 64, 128, 256, 512),

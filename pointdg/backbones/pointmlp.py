@@ -1,4 +1,7 @@
-"""PointMLP (Ma et al., ICLR 2022)."""
+"""PointMLP.
+
+Ma et al., "Rethinking Network Design and Local Geometry in Point Cloud: A Simple Residual MLP Framework", ICLR 2022.
+"""
 
 from collections.abc import Sequence
 
@@ -73,6 +76,16 @@ def _deviation(x: Tensor, centres: Tensor, graph: Tensor) -> Tensor:
 
 
 class PointMLP(Backbone):
+    """Residual blocks on groups of neighbours, around ever fewer points, then a max.
+
+    Args:
+        widths: of the embedding, then of each `GroupStage`. The last is pooled.
+        blocks: for each `GroupStage`, the residual blocks on either side of its max.
+        hidden_ratio: a block's inner width over its outer one.
+        k: the points in a group.
+        stride: every `GroupStage` keeps one point in this many.
+    """
+
     def __init__(
         self,
         widths: Sequence[int] = (64, 128, 256, 512, 1024),

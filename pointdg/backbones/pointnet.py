@@ -1,4 +1,4 @@
-"""PointNet (Qi et al., CVPR 2017)."""
+"""PointNet: Qi et al., "PointNet: Deep Learning on Point Sets for 3D Classification and Segmentation", CVPR 2017."""
 
 from collections.abc import Sequence
 
@@ -31,6 +31,14 @@ class TNet(nn.Module):
 
 
 class PointNet(Backbone):
+    """Layers on each point alone, then a max.
+
+    Args:
+        widths: of the layers, one a stage.
+        width: of the last layer, which is pooled.
+        t_nets: whether a `TNet` comes before the first and third stages.
+    """
+
     def __init__(self, widths: Sequence[int] = (64, 64, 64, 128), width: int = 1024, t_nets: bool = False) -> None:
         stages = []
         for index, (inputs, outputs) in enumerate(zip([3, *widths], widths, strict=False)):

@@ -1,4 +1,8 @@
-"""Geometry and fused layers on channels-last batches (B, N, C). The only place that knows CPU from GPU."""
+"""Geometry and fused layers on channels-last batches (B, N, C). The only place that knows CPU from GPU.
+
+Every op checks its arguments first. A wrong shape, type or device, or an empty tensor, raises `ValueError`. An index
+out of range raises `IndexError` on the CPU, and fails an asynchronous assert on CUDA.
+"""
 
 from pointdg.ops.allocator import reuse_freed_memory
 from pointdg.ops.dispatch import plain_forms
@@ -12,8 +16,7 @@ from pointdg.ops.geometry import (
     square_distances,
     z_buffer,
 )
-from pointdg.ops.pooling import gather_features, neighbour_max, neighbour_sum, product_max, row_max
-from pointdg.ops.primitives import gather_rows
+from pointdg.ops.pooling import gather_features, gather_rows, neighbour_max, neighbour_sum, product_max, row_max
 from pointdg.ops.products import linear
 
 __all__ = [

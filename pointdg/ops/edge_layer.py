@@ -58,4 +58,4 @@ class _EdgeLayer(torch.autograd.Function):
 
 def edge_product_max(x: Tensor, weight: Tensor, bias: Tensor, graph: Tensor, slope: float) -> Tensor:
     """(B, N, O): leaky_relu(max over neighbours j of A x_j + B x_i + bias), for weight [A; B] and slope >= 0."""
-    return _EdgeLayer.apply(widened(x), weight, bias, graph, slope, product_dtype(x))
+    return _EdgeLayer.apply(widened(x), widened(weight), widened(bias), graph, slope, product_dtype(x))

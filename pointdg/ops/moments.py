@@ -13,7 +13,7 @@ from torch import Tensor
 
 from pointdg.ops import primitives
 from pointdg.ops.dispatch import product_dtype, widened
-from pointdg.ops.pooling import _NeighbourSpread, neighbour_sum
+from pointdg.ops.pooling import _NeighbourSpread, _NeighbourSum
 from pointdg.ops.products import _Linear
 
 
@@ -77,7 +77,7 @@ class _EdgeMoments(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, graph: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
         targets, k, edges = graph.flatten(1), graph.shape[2], graph.numel()
         degrees = x.new_zeros(x.shape[:2]).scatter_add_(1, targets, x.new_ones(1).expand_as(targets)).flatten()
-        rows, sums = x.flatten(0, 1), neighbour_sum(x, graph).flatten(0, 1)
+        rows, sums = x.flatten(0, 1), _NeighbourSum.apply(x, graph).flatten(0, 1)
         own_mean, neighbour_mean = rows.mean(0), sums.sum(0) / edges
         ctx.save_for_backward(x, graph, degrees, neighbour_mean, own_mean)
         ctx.dtype = dtype
@@ -96,7 +96,7 @@ class _EdgeMoments(torch.autograd.Function):
         k, dtype = graph.shape[2], ctx.dtype
         to_neighbour_mean, to_own_mean, to_neighbours, to_between, to_own = (grad / graph.numel() for grad in grads)
         # Summing again costs 1% of a DGCNN step, and storing the sums 15% of its tensors.
-        rows, sums = x.flatten(0, 1), neighbour_sum(x, graph).flatten(0, 1)
+        rows, sums = x.flatten(0, 1), _NeighbourSum.apply(x, graph).flatten(0, 1)
         total = _add_linear(grad_x.flatten(0, 1), rows, own_mean, k * (to_own + to_own.T), k * to_own_mean, dtype)
         total = _add_linear(total, sums, k * neighbour_mean, to_between.T, 0, dtype)
         total = _add_linear(total, rows, neighbour_mean, to_neighbours + to_neighbours.T, 0, dtype, degrees)
@@ -112,8 +112,8 @@ def point_statistics(pieces: Sequence[Tensor]) -> tuple[list[Tensor], Statistics
     return [rows.view_as(x) for rows, x in zip(flat, pieces, strict=True)], Statistics(mean, covariance, len(flat[0]))
 
 
-def edge_statistics(x: Tensor, graph: Tensor) -> tuple[Tensor, Statistics]:
-    """x (B, N, C), and the statistics of [x_j, x_i] over all edges of the graph, from sums over points."""
+def edge_statistics(x: Tensor, graph: Tensor) -> tuple[list[Tensor], Statistics]:
+    """x (B, N, C) as one piece, and the statistics of [x_j, x_i] over the graph's edges, from sums over points."""
     x, *means, neighbours, between, own = _EdgeMoments.apply(widened(x), graph, product_dtype(x))
     covariance = torch.cat([torch.cat([neighbours, between], 1), torch.cat([between.T, own], 1)])
-    return x, Statistics(torch.cat(means), covariance, graph.numel())
+    return [x], Statistics(torch.cat(means), covariance, graph.numel())

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pointdg.ops import primitives
+from pointdg.ops.checks import Arguments
 from pointdg.ops.dispatch import product_dtype, widened
 
 
@@ -55,7 +56,21 @@ class _Cross(torch.autograd.Function):
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` on the fastest product that the device has. The result is float32 under autocast too."""
+    """`F.linear` on the fastest product that the device has.
+
+    Args:
+        x: (..., I).
+        weight: (O, I).
+        bias: (O).
+
+    Returns:
+        (..., O), in float32 under autocast too.
+    """
+    given = Arguments()
+    given.floats("x", x, "... I")
+    given.floats("weight", weight, "O I")
+    if bias is not None:
+        given.floats("bias", bias, "O")
     if torch.compiler.is_compiling():
         return torch.nn.functional.linear(x, weight, bias)
-    return _Linear.apply(widened(x), weight, bias, product_dtype(x))
+    return _Linear.apply(widened(x), widened(weight), None if bias is None else widened(bias), product_dtype(x))

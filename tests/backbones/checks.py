@@ -2,10 +2,12 @@
 
 import contextlib
 import copy
+import importlib
 
 import pytest
 import torch
 from torch.func import functional_call
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.textbook import textbook
 from pointdg import ops
@@ -45,6 +47,30 @@ def outcome(model, points, meta_step=False):
 def assert_same(actual, expected, tolerance):
     for name, value in expected.items():
         assert (actual[name] - value).abs().max() <= tolerance * (value.abs().max() + 1e-2), name
+
+
+@contextlib.contextmanager
+def without_autocast():
+    """The meta device has none."""
+    # The compiler notes torch's functions as it loads, and must not note the stand-ins.
+    importlib.import_module("torch._dynamo.trace_rules").get_torch_obj_rule_map()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "is_autocast_enabled", lambda *_: False)
+        patch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+        yield
+
+
+class ScatteredTypes(TorchDispatchMode):
+    """The types that are reduced at indices. MPS does that to int64 in 32 bits before torch 2.13."""
+
+    def __init__(self):
+        super().__init__()
+        self.dtypes = set()
+
+    def __torch_dispatch__(self, function, _, args=(), kwargs=None):
+        if function.__name__.startswith(("scatter_add", "scatter_reduce", "index_add", "index_reduce")):
+            self.dtypes.add(args[0].dtype)
+        return function(*args, **(kwargs or {}))
 
 
 class BackboneChecks:
@@ -113,11 +139,14 @@ class BackboneChecks:
     def test_a_step_reads_no_value_on_the_host(self, model):
         # A tensor on the meta device has no values, so reading one, or a shape made of them, raises.
         points = clouds(2, 32).to("meta")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(torch, "is_autocast_enabled", lambda *_: False)
-            patch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+        with without_autocast():
             model.to("meta")(points, points[:, None, :, 0] > 0).pooled.sum().backward()
         assert all(parameter.grad is not None for parameter in model.parameters())
+
+    def test_no_integers_are_added_by_a_scatter(self, model):
+        with ScatteredTypes() as seen, ops.plain_forms():
+            outcome(model, clouds(2, 32))
+        assert seen.dtypes == {torch.float32}
 
     def test_default_size(self):
         assert sum(parameter.numel() for parameter in self.full().parameters()) == self.parameters

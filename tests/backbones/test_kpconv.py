@@ -39,6 +39,14 @@ def test_barycentres_match_the_unpadded_ones(seed, slots):
         torch.testing.assert_close(found[kept], thinned(barycentres(cloud[mask], cell), slots))
 
 
+@pytest.mark.parametrize("scale", [1e-3, 1, 7])
+def test_a_crowded_cell_has_its_exact_mean_in_any_order(scale):
+    points, real = scale * (clouds(2, 8192) / 3 + torch.tensor([0.5, -0.5, 0.5])), torch.ones(2, 8192).bool()
+    expected = ((points * 2**30).long().sum(1, keepdim=True) // 8192).float() / 2**30
+    for ordered in (points, points.flip(1)):
+        assert torch.equal(voxel_barycentres(ordered, real, 100, 1), expected)
+
+
 @pytest.mark.parametrize("slots", [[512], [256, 512], [2048, 512], [512, 0]])
 def test_bad_slots_are_refused(slots):
     with pytest.raises(UserError, match=r"backbone\.slots"):

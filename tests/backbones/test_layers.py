@@ -8,8 +8,10 @@ import torch
 from benchmarks.textbook import textbook
 from pointdg import ops
 from pointdg.backbones.base import Level
+from pointdg.backbones.dgcnn import DGCNN
 from pointdg.backbones.layers import EdgeConv, Pointwise, PointwiseMax
 from pointdg.models.nodes import AdaptiveNodes
+from pointdg.ops import fused
 
 KINDS = ["pointwise", "max", "parts", "edge"]
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
@@ -19,7 +21,7 @@ def build(kind, x, outputs=70):
     layer = {"pointwise": Pointwise, "edge": EdgeConv}.get(kind, PointwiseMax)(x.shape[-1], outputs, 0.2)
     torch.nn.init.normal_(layer.norm.weight)  # Half of the scales are negative.
     torch.nn.init.normal_(layer.norm.bias)
-    extra = {"edge": [ops.nearest(x, x, 6)], "parts": [ops.nearest_mask(x[:, :4], x, 9)]}.get(kind, [])
+    extra = {"edge": [ops.nearest(x, x, 6)], "parts": [ops.nearest_mask(x[:, :4, :3], x[..., :3], 9)]}.get(kind, [])
     return layer.to(x.device), extra
 
 
@@ -52,6 +54,41 @@ def test_layer_matches_textbook(kind, shape, forms, device):
     with forms():
         for training in (True, True, False):
             assert_same(outcome(layer.train(training), x, extra), outcome(twin.train(training), x, extra))
+
+
+@pytest.mark.parametrize("forms", [contextlib.nullcontext, ops.plain_forms])
+@pytest.mark.parametrize("factor", [1e2, 1e4, 1e5])
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_output_across_one_huge_row_keeps_its_digits(kind, factor, forms):
+    torch.manual_seed(0)
+    x = torch.randn(4, 128, 32)
+    layer, extra = build(kind, x)
+    rows, huge = layer.linear.weight.data.view(70, -1, 32), x[0, 5].clone()
+    rows[:9] -= (rows[:9] @ huge)[..., None] * huge / huge.square().sum() * (1 - 1 / factor)
+    x[0, 5] *= factor
+    exact, usual = outcome(textbook(layer).double(), x, extra), outcome(textbook(layer), x, extra)
+    with forms():
+        actual = outcome(layer, x, extra)
+    for name, value in exact.items():
+        allowed = 10 * (usual[name] - value).abs().max() + 2e-4 * value.abs().max()
+        assert (actual[name] - value).abs().max() <= allowed, name
+    torch.testing.assert_close(actual["norm.running_var"], exact["norm.running_var"].float(), rtol=2e-4, atol=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_float64_statistics_differentiate_twice_and_are_tracked_once(kind, monkeypatch):
+    monkeypatch.setattr(fused, "_MOST_CANCELLATION", 0)
+    torch.manual_seed(0)
+    x = torch.randn(3, 40, 8)
+    layer, extra = build(kind, x)
+    twin = textbook(layer).double()
+    assert_same(outcome(layer, x, extra, second_order=True), outcome(twin, x, extra, second_order=True))
+
+
+def test_ordinary_rows_are_never_measured_in_float64(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "double", None)
+    torch.manual_seed(0)
+    assert DGCNN([16, 24], width=96)(torch.randn(4, 77, 3)).pooled.isfinite().all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

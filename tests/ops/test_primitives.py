@@ -171,13 +171,6 @@ def test_edge_layer_with_many_neighbours(k):
     agree(edge_layer_backward, torch.randn_like(out) / 10, x, weight, out, slots, graph, 0.2, FLOAT, True)
 
 
-def test_a_graph_out_of_bounds_is_refused():
-    with pytest.raises(IndexError):
-        primitives.neighbour_argmax(torch.randn(1, 4, 2), torch.full((1, 4, 2), 4))
-    with pytest.raises(IndexError):
-        edge_layer(torch.randn(1, 4, 2), torch.randn(2, 2), torch.randn(1), torch.full((1, 4, 2), 4), 0.0, FLOAT)
-
-
 @pytest.mark.parametrize("num_parts", [None, 3])
 def test_product_max(sizes, num_parts, screened):
     batch, points, channels, _ = sizes

@@ -87,8 +87,6 @@ def _product(
 def _run_product(
     total: Tensor, adds: bool, x: Tensor, weight: Tensor, bias: Tensor, scales: Tensor | None, dtype: torch.dtype
 ) -> Tensor:
-    if weight.shape[1] != x.shape[1] or bias.shape != weight.shape[:1]:
-        raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[1]}.")
     scales = x.new_empty(0) if scales is None else scales
     _product(blocks(len(x), _PRODUCT_ROWS), total, adds, x, weight, bias, scales, operand_kind(dtype))
     return total

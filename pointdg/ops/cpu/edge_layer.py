@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pointdg.ops.cpu.edges import checked, max_over_neighbours
+from pointdg.ops.cpu.edges import max_over_neighbours
 from pointdg.ops.cpu.launch import inlined, kernel, worker_count
 from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.results import empty_floats
@@ -67,11 +67,8 @@ def _edge_layer(
 def edge_layer(
     x: Tensor, weight: Tensor, bias: Tensor, graph: Tensor, slope: float, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    if weight.shape != (2 * len(bias), x.shape[2]):
-        raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[2]}.")
     out = empty_floats(*x.shape[:2], len(bias))
     slots = torch.empty_like(out, dtype=torch.uint8 if graph.shape[2] <= 256 else torch.int16)
-    graph = checked(graph.expand(*x.shape[:2], -1), *x.shape[:2])
     _edge_layer(
         len(x) * blocks(len(bias), WIDTH), x, weight, bias, graph, float(slope), operand_kind(dtype), out, slots
     )
@@ -166,7 +163,7 @@ def edge_layer_backward(
     grad_x = empty_floats(*x.shape[:2], inputs * wants_x)
     grad_weights = x.new_zeros(workers, len(weights), inputs + TILE_ROWS, WIDTH)
     grad_biases = x.new_zeros(workers, len(weights) // 2 * WIDTH)
-    given = grad, x, weights, out, slots, graph.expand(*x.shape[:2], -1), float(slope), operand_kind(dtype)
+    given = grad, x, weights, out, slots, graph, float(slope), operand_kind(dtype)
     _edge_layer_backward(len(x), *given, grad_x, grad_weights, grad_biases)
     grad_weight = grad_weights.sum(0)[:, :inputs].mT.reshape(2, -1, inputs)[:, :outputs].flatten(0, 1)
     return grad_x if wants_x else None, grad_weight, grad_biases.sum(0)[:outputs]

@@ -12,14 +12,6 @@ from pointdg.ops.cpu.results import empty_floats
 from pointdg.ops.cpu.vectors import load, splat, store, where
 
 
-def checked(graph: Tensor, num_clouds: int, num_points: int) -> Tensor:
-    """The kernels don't check bounds, and a graph may be the caller's own."""
-    lowest, highest = graph.aminmax()
-    if len(graph) != num_clouds or lowest < 0 or highest >= num_points:
-        raise IndexError(f"The graph must index {num_clouds} clouds of {num_points} points.")
-    return graph
-
-
 @kernel
 def _neighbour_sum(_: int, first: int, end: int, x: np.ndarray, graph: np.ndarray, out: np.ndarray) -> None:
     for task in range(first, end):
@@ -33,7 +25,7 @@ def _neighbour_sum(_: int, first: int, end: int, x: np.ndarray, graph: np.ndarra
 
 def neighbour_sum(x: Tensor, graph: Tensor) -> Tensor:
     out = empty_floats(*graph.shape[:2], x.shape[2])
-    _neighbour_sum(graph.shape[0] * graph.shape[1], x, checked(graph, *x.shape[:2]), out)
+    _neighbour_sum(graph.shape[0] * graph.shape[1], x, graph, out)
     return out
 
 
@@ -79,5 +71,5 @@ def _neighbour_argmax(_: int, first: int, end: int, x: np.ndarray, graph: np.nda
 
 def neighbour_argmax(x: Tensor, graph: Tensor) -> Tensor:
     slots = torch.empty(*graph.shape[:2], x.shape[2], dtype=torch.int32)
-    _neighbour_argmax(graph.shape[0] * graph.shape[1], x, checked(graph, *x.shape[:2]), slots)
+    _neighbour_argmax(graph.shape[0] * graph.shape[1], x, graph, slots)
     return graph.gather(2, slots.long())

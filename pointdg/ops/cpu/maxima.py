@@ -159,8 +159,6 @@ def _product_max(
 
 
 def product_max(x: Tensor, weight: Tensor, parts: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    if x.shape[2] != weight.shape[1]:
-        raise ValueError(f"The weight takes {weight.shape[1]} channels, and the points have {x.shape[2]}.")
     parts = (torch.ones(1, 1, 1, dtype=torch.bool) if parts is None else parts).expand(len(x), -1, x.shape[1])
     values = x.new_empty(len(x), parts.shape[1], len(weight))
     winners = torch.empty_like(values, dtype=torch.int64)

@@ -150,8 +150,6 @@ def _nearest(
 
 
 def nearest(queries: Tensor, points: Tensor, k: int, dtype: torch.dtype) -> Tensor:
-    if queries.shape[::2] != points.shape[::2]:
-        raise ValueError(f"Queries {tuple(queries.shape)} and points {tuple(points.shape)} don't go together.")
     graph = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
     _nearest(len(graph) * blocks(graph.shape[1], TILE_ROWS), queries, points, screening_kind(points.shape[2]), graph)
     return graph
