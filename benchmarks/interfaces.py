@@ -24,7 +24,7 @@ from pointdg.data import splits
 from pointdg.data.batches import EvaluationBatches, Objects
 from pointdg.data.benchmarks.folder import Folder
 from pointdg.data.benchmarks.toy import Toy
-from pointdg.experiment.scoring import outputs
+from pointdg.inference.scoring import outputs
 from pointdg.runs import METRICS
 from pointdg.specs import build
 

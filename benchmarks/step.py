@@ -3,6 +3,7 @@
 It needs PyTorch, Lightning and Numba or Triton, and neither Hydra nor any data.
 """
 
+import functools
 import itertools
 import json
 import resource
@@ -47,18 +48,18 @@ def read_group(group: str, name: str) -> dict:
 def read_config(case: Case) -> dict:
     config = merged(yaml.safe_load((CONF / "config.yaml").read_text()), read_group("backbone", case.backbone))
     config = merged(config, read_group("method", case.method))
-    return read_group("augment", "standard") | config
+    return read_group("augment", "standard") | read_group("optimizer", "adam") | config
 
 
 def build_method(case: Case) -> Method:
     config = read_config(case)
-    kind = locate(config["method"])
+    kind, adam = locate(config["method"]), config["optimizer"]
     return build(
         config["method"],
         model=build({**config["model"], "backbone": config["backbone"]}, head=config["head"], num_classes=CLASSES),
         augment=build(config["augment"]),
         class_counts=torch.ones(CLASSES),
-        optimizer=config["optimizer"],
+        optimizer=functools.partial(locate(adam), lr=adam["lr"], weight_decay=adam["weight_decay"]),
         num_groups=2 if kind.uses_subdomains or kind.uses_target else 1,
         adapting=kind.uses_target,
     )
@@ -87,10 +88,11 @@ def prepare_step(
         return torch.no_grad()(autocast(lambda: method.model(points)))
 
     batches = batches or itertools.repeat((points, labels))
-    optimizers = method.configure_optimizers()
-    updates = [(lambda batch: method.losses(batch)["loss"], optimizers)]
-    if isinstance(optimizers, list):
-        updates = [(updates[0][0], optimizers[0]), (method.alignment, optimizers[1])]
+    configured = method.configure_optimizers()
+    optimizers = [each["optimizer"] for each in (configured if isinstance(configured, list) else [configured])]
+    method.trainer.optimizers = optimizers
+    objectives = lambda batch: method.losses(batch)["loss"], getattr(method, "alignment", None)
+    updates = [*zip(objectives, optimizers, strict=False)]
 
     def step() -> None:
         batch = make_batch(*next(batches), method.augment, method.views, method.view_tasks())

@@ -1,12 +1,17 @@
 defaults:
   - _self_
   - benchmark: pointda
-  - source: null  # any domain of the benchmark, with or without a file in source/
+  - optional source: null  # any domain of the benchmark, with or without a file in source/
   - backbone: dgcnn
   - augment: standard
+  - optimizer: adam
+  - scheduler: cosine
+  - trainer: default
+  - callbacks: none
+  - logger: csv
   - method: source_only
   - optional recipe: ${method}_${backbone}
-  - logger: csv
+  - experiment: null  # an overlay, or a table to sweep
 
 seed: 0
 output_dir: null  # outputs/<method>_<backbone>_<source>_seed<seed>_<hash>
@@ -27,7 +32,9 @@ data:
   num_points: 1024
   align: true
   up: null  # the files' up axis: y, or {scans:y,cad:z}
-  target_split: test
+  clean: null  # remove holes and strays; by default in your own data, and not in the published benchmarks
+  columns: null  # x, y and z in tables of points: [px,py,pz], [2,3,4] or {scans:[px,py,pz]}
+  target_split: null  # test, train or all; by default the test split, or all of a target that has none
   val_fraction: 0.1
   epoch_counts: objects  # or clouds: every view counts, so all methods see equally many
   split:  # into sub-domains, for the methods that use them
@@ -43,16 +50,13 @@ model:
 
 method:
   label_smoothing: 0.0
+  balanced: false  # draw every class equally often
 
-optimizer:  # Adam, with a half cosine stepped once an epoch
-  lr: 1.0e-3
-  final_lr: 1.0e-5
-  weight_decay: 1.0e-4
+callbacks: {}  # by name: +callbacks.mine._target_=my_package.MyCallback
 
-trainer:  # arguments of Lightning's Trainer; add others with +trainer.NAME=VALUE
-  max_epochs: 160
-  limit_train_batches: null
-  precision: 32-true
-  accelerator: auto
-  devices: 1
-  enable_progress_bar: true
+hydra:
+  run:
+    dir: ""  # output_dir
+  sweep:
+    dir: ""  # output_dir, or outputs
+    subdir: ""  # by default a run's folder is named for its settings

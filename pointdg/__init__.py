@@ -4,11 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pointdg.classifier import load
-    from pointdg.experiment.run import train
+    from pointdg.inference.classifier import load
+    from pointdg.training.api import build, train
 
-__all__ = ["load", "train"]
-_HOMES = {"load": "pointdg.classifier", "train": "pointdg.experiment.run"}
+__version__ = "0.3.0"
+__all__ = ["build", "load", "train"]
+_HOMES = {"build": "pointdg.training.api", "load": "pointdg.inference.classifier", "train": "pointdg.training.api"}
 
 
 def __getattr__(name: str) -> Any:

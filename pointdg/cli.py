@@ -4,8 +4,10 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-from pointdg.errors import UserError
+import pointdg
+from pointdg.errors import UserError, printable
 
 COMMANDS = {
     "train": "train on one domain and score the others; with -m, a sweep",
@@ -26,15 +28,26 @@ def main(argv: Sequence[str] | None = None) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see pointdg COMMAND --help")
+    version = f"pointdg {pointdg.__version__}"
+    parser.add_argument("--version", action="version", version=version)
     name = parser.parse_args(argv[:1] or ["--help"]).command
     command = importlib.import_module(f"pointdg.commands.{name}")
     parser = argparse.ArgumentParser(
         prog=f"pointdg {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     command.add_arguments(parser)
+    parser.add_argument(
+        "-cd", "--config-dir", help="a folder with your own method/, benchmark/, experiment/, ... files"
+    )
+    parser.add_argument("--version", action="version", version=version)
+    arguments = parser.parse_intermixed_args(argv[1:])
     try:
-        command.run(parser.parse_intermixed_args(argv[1:]))
-    except UserError as error:
-        sys.exit(f"Error: {error}")
+        if arguments.config_dir and not Path(arguments.config_dir).expanduser().is_dir():
+            raise UserError(f"The config folder {arguments.config_dir} does not exist.")
+        command.run(arguments)
+    except (UserError, OSError) as error:
+        if isinstance(error, OSError) and not error.errno:
+            raise
+        sys.exit("Error: " + printable(str(error), keep="\n"))
     except KeyboardInterrupt:
         sys.exit(130)

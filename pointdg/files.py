@@ -1,9 +1,14 @@
-"""Writes that a kill at any moment cannot leave half done."""
+"""Writes that a kill or a full disk at any moment cannot leave half done."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from pointdg.errors import UserError
 
 
 @contextmanager
@@ -17,9 +22,28 @@ def atomic_path(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    try:
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(content)
+    except OSError as error:
+        raise UserError(f"Can't write {path}: {error.strerror}. Free some space, or choose another place.") from error
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def as_text(cell: Any) -> Any:
+    """A CSV cell that a spreadsheet will not take for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, row) for row in rows)
+    write_text(path, text.getvalue())

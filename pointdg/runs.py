@@ -2,48 +2,174 @@
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
+from typing_extensions import TypedDict
+
+from pointdg.config.schema import Config, checked
+from pointdg.config.settings import Settings, differing, reading_settings, training_settings, written
 from pointdg.errors import UserError
-from pointdg.files import atomic_path, write_text
-
-FORMAT_VERSION = 1
+from pointdg.files import write_csv, write_text
+from pointdg.inference.scores import FORMAT_VERSION, Accuracy, Scored
 
 BEST = "best.ckpt"
 LAST = "last.ckpt"
 CONFIG = "config.yaml"
+IDENTITY = "identity.json"
 METRICS = "metrics.csv"
 PREDICTIONS = "predictions.csv"
 RESULTS = "results.json"
+REPLACED = ".replaced"
 
-Results = dict[str, Any]
+
+class Identity(TypedDict):
+    """What made a run's weights: its settings, training data and the digest of each module of `code`.
+
+    `weights` is their digest once training has ended. `tracked` has the fingerprints of the tracked targets.
+    """
+
+    id: str
+    settings: Settings
+    reading: Settings
+    data: str
+    code: dict[str, str]
+    version: str
+    weights: str | None
+    tracked: dict[str, str]
 
 
-def write_results(folder: Path, results: Results) -> None:
-    write_text(folder / RESULTS, json.dumps({"format_version": FORMAT_VERSION, **results}, indent=1) + "\n")
+class Oracle(Accuracy):
+    epoch: int
+
+
+class Tracked(TypedDict):
+    last_five: Accuracy
+    oracle: Oracle
+
+
+class Selected(TypedDict):
+    rule: str
+    epochs_trained: int
+    epoch: int
+    val_accuracy: float | None
+
+
+class SplitRecord(TypedDict):
+    objects: int
+    fingerprint: str
+    official: bool | None
+
+
+class DataRecord(TypedDict):
+    fingerprint: str
+    official: bool | None
+    splits: dict[str, SplitRecord]
+    training_objects: NotRequired[int | None]
+
+
+class Results(Scored):
+    """results.json, which docs/training.md describes."""
+
+    id: str
+    setting: str
+    selection: Selected
+    tracked: dict[str, Tracked]
+    data: DataRecord
+    identity: Identity
+    config: Config
+    versions: Mapping[str, str | None]
+    device: str
+    timings: dict[str, float]
+
+
+def differences(ours: Identity, theirs: Identity, ignoring: Collection[str] = ()) -> list[str]:
+    """Why two runs' weights can't stand for each other, their data aside.
+
+    Between releases pointdg's own code may differ: that is an upgrade, and no edit.
+    """
+    new, old = ours["settings"], theirs["settings"]
+    keys = [key for key in differing(new, old) if key not in ignoring]
+    if keys:
+        return [f"{key} is {written(new.get(key))}, but was {written(old.get(key))}" for key in keys]
+    upgraded = ours["version"] != theirs["version"]
+    modules = differing(dict(ours["code"]), dict(theirs["code"])) if theirs["code"] and ours["code"] else []
+    return [f"the code of {name} has changed" for name in modules if not (upgraded and name.startswith("pointdg."))]
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] <= FORMAT_VERSION:
+            return stored
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged or not pointdg's. Run its command again.") from error
+    raise UserError(f"{path} has the newer format {stored['format_version']}. Upgrade pointdg to open it.")
 
 
 def read_results(folder: Path) -> Results:
-    path = folder / RESULTS
+    """With the folder that it is in today as `output_dir`."""
+    stored = read_json(folder / RESULTS)
     try:
-        results = json.loads(path.read_bytes())
-        if results["format_version"] <= FORMAT_VERSION:
-            return results
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged or not pointdg's. Move it away, and run its command again.") from error
-    raise UserError(f"{path} has the newer format {results['format_version']}. Upgrade pointdg to open it.")
+        stored = _from_version_1(stored) if stored["format_version"] == 1 else stored
+        stored["config"]["output_dir"] = str(folder.absolute())
+        # Less the config: format 1 kept settings that it ignored.
+        checked(Scored, stored), checked(Identity, stored["identity"]), checked(DataRecord, stored["data"])
+    except (UserError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{folder / RESULTS} is damaged or not a training run's.") from error
+    return stored
 
 
-def as_text(cell: Any) -> Any:
-    """A CSV cell that a spreadsheet will not take for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+def current_config(config: Any) -> Config:
+    """A config of format 1 in today's terms. It always trained with Adam and a cosine, whatever else it says."""
+    if "scheduler" in config:
+        return config
+    rates = {name: config["optimizer"][name] for name in ("lr", "final_lr", "weight_decay")}
+    return config | {
+        "optimizer": {"_target_": "torch.optim.Adam", **rates},
+        "scheduler": {"_target_": "pointdg.methods.schedules.Cosine", "interval": "epoch"},
+        "callbacks": {},
+        "method": {"balanced": False} | config["method"],
+        "data": {"clean": None, "columns": None} | config["data"],
+        "trainer": {name: value for name, value in config["trainer"].items() if name not in ("callbacks", "plugins")},
+        "choices": {"optimizer": "adam", "scheduler": "cosine", "callbacks": "none", "trainer": "default"}
+        | config["choices"],
+    }
 
 
-def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        csv.writer(file).writerows(map(as_text, row) for row in rows)
+def _from_version_1(stored: Any) -> Any:
+    """It recorded neither the code nor the weights that a run started from, nor its training data by itself."""
+    config = current_config(stored["config"])
+    tests = {name: stored["data"]["splits"][f"{name}/{each['split']}"] for name, each in stored["accuracy"].items()}
+    identity = Identity(
+        id=stored["id"],
+        settings=training_settings(config),
+        reading=reading_settings(config),
+        data="",
+        code={},
+        version=stored["versions"]["pointdg"] or "0.2.0",
+        weights="",
+        tracked={name: tests[name]["fingerprint"] for name in stored["tracked"]},
+    )
+    accuracy = {name: scores | {"notes": []} for name, scores in stored["accuracy"].items()}
+    return stored | {"config": config, "identity": identity, "accuracy": accuracy}
+
+
+def folders_with(root: Path, *names: str) -> Iterator[Path]:
+    """Below `root`, those that hold a file or folder of one of these names. Links are followed, each folder once."""
+    seen = set()
+    for place, folders, files in os.walk(root, followlinks=True):
+        real = Path(place).resolve()
+        if real not in seen and any(name in files or name in folders for name in names):
+            yield Path(place)
+        folders[:] = [] if real in seen else sorted(set(folders) - {REPLACED, "wandb"})
+        seen.add(real)
 
 
 def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
@@ -52,5 +178,8 @@ def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:
-    with (folder / METRICS).open(newline="", encoding="utf-8") as file:
-        return [{column: float(cell) for column, cell in row.items() if cell} for row in csv.DictReader(file)]
+    try:
+        with (folder / METRICS).open(newline="", encoding="utf-8") as file:
+            return [{column: float(cell) for column, cell in row.items() if cell} for row in csv.DictReader(file)]
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"{folder / METRICS} is missing or damaged. Restore it, or add --retrain.") from error

@@ -4,17 +4,20 @@ import hashlib
 import inspect
 import json
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from pointdg.errors import UserError
 
-Spec = Mapping[str, Any]
+# The arguments of a class that only its `_target_` names, so that `build` checks them and mypy can't.
+Spec = dict[str, Any]
 
 _SCALARS: dict[Any, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float)}
 
 
 def locate(spec: Spec) -> Any:
+    if not isinstance(spec.get("_target_"), str):
+        raise UserError(f"The settings {spec} need a _target_, the dotted name of their class.")
     try:
         return pkgutil.resolve_name(spec["_target_"])
     except (ImportError, AttributeError, ValueError) as error:
@@ -23,9 +26,11 @@ def locate(spec: Spec) -> Any:
 
 def build(spec: Any, **extra: Any) -> Any:
     """Call the spec's target with its settings, themselves built. Anything else is returned as it is."""
-    if not (isinstance(spec, Mapping) and "_target_" in spec):
+    if not (isinstance(spec, dict) and "_target_" in spec):
         return spec
     target = locate(spec)
+    for name in spec.keys() & extra.keys():
+        raise UserError(f"pointdg itself gives {spec['_target_']} its {name}. Remove that setting.")
     settings = {name: build(value) for name, value in spec.items() if name != "_target_"} | extra
     try:
         signature = inspect.signature(target)
@@ -38,15 +43,25 @@ def build(spec: Any, **extra: Any) -> Any:
             raise UserError(
                 f"The setting {name} of {spec['_target_']} must be of type {wanted.__name__}, not {value!r}."
             )
-    return target(**settings)
+    try:
+        return target(**settings)
+    except TypeError as error:
+        # A subclass hands the settings that it doesn't know on to its base.
+        if not any(f"unexpected keyword argument '{name}'" in str(error) for name in settings):
+            raise
+        raise UserError(f"Wrong settings for {spec['_target_']}: {error}.") from error
+
+
+def accepts(target: Any, argument: str) -> bool:
+    return argument in inspect.signature(target).parameters
 
 
 def nested_specs(spec: Any) -> Iterator[Spec]:
-    """Everything that `build` would call."""
-    if isinstance(spec, Mapping) and "_target_" in spec:
+    """Every spec within plain containers, at any depth."""
+    if isinstance(spec, dict) and "_target_" in spec:
         yield spec
-        for value in spec.values():
-            yield from nested_specs(value)
+    for value in spec.values() if isinstance(spec, dict) else spec if isinstance(spec, list) else ():
+        yield from nested_specs(value)
 
 
 def digest(*values: Any) -> str:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -23,6 +24,7 @@ NARROW = {
     "kpconv": {"backbone.widths": "[8,16,16,32]", "backbone.slots": "[1024,896]"},
     "pointmlp": {"backbone.widths": "[8,8,16,16]", "backbone.blocks": "[1,1,1]"},
 }
+SIZES = {"flat": [1, 1, 0.1], "tall": [0.2, 0.2, 1], "round": [1, 1, 1]}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,3 +61,34 @@ def train(tiny, tmp_path_factory):
         return pointdg.train(*tiny(*changes), **settings)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def write_domain():
+    """Blobs whose proportions tell their class. An empty split puts them directly into the class folders."""
+
+    def write(folder, seed, classes=SIZES, count=7, splits=("train", "test"), axes=(0, 1, 2)):
+        random = np.random.default_rng(seed)
+        for name in classes:
+            for split in splits:
+                (folder / name / split).mkdir(parents=True, exist_ok=True)
+                for index in range(count):
+                    cloud = random.normal(size=(40, 3)) * SIZES.get(name.lower(), 1)
+                    np.save(folder / name / split / f"{index}.npy", cloud[:, axes])
+
+    return write
+
+
+@pytest.fixture
+def root(tmp_path, write_domain):
+    write_domain(tmp_path / "data/cad", 0)
+    write_domain(tmp_path / "data/my scans", 1, ["tall", "round", "unknown"])
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def run(train, root):
+    """Trains a tiny run on `root`."""
+    return lambda *changes, **settings: train(
+        "benchmark=folder", f"data.root={root}", "source=cad", *changes, **settings
+    )

@@ -1,5 +1,7 @@
 # The protocol of SUG's tables (the paper's section 4.1).
-protocol: Every row has SUG's recipe and augmentation. Clouds are turned z-up, but for PointNet they stay as stored.
+protocol: >-
+  Every row has SUG's recipe and augmentation.
+  Clouds are turned z-up, but for PointNet they stay as stored and are turned about x.
 sources: [modelnet]
 targets: [modelnet, shapenet, scannet]
 short: {modelnet: M, shapenet: S, scannet: "S*"}

@@ -1,6 +1,5 @@
 title: "Leaderboard: one network, one optimiser and one budget of clouds for every method"
 settings: {backbone: pointnet, recipe: none, data.epoch_counts: clouds, selection: source_val}
-free: [backbone, source]
 sources: [modelnet, shapenet, scannet]
 rows:
   - {label: Source only, settings: {method: source_only, augment: standard}}

@@ -1,6 +1,5 @@
 title: The virtual scan beside the papers' methods
 settings: {backbone: pointnet, recipe: none, data.epoch_counts: clouds}
-free: [backbone, source]
 columns: [source, pairs]
 rows:
   - {label: Source only, settings: {method: source_only, augment: standard}}

@@ -1,5 +1,6 @@
-# Weights & Biases, beside the CSV files. Nothing is uploaded unless the mode is online.
-name: wandb
+# Lightning's WandbLogger, with a run's results too. Nothing is uploaded unless the mode is online.
+_target_: pointdg.training.dashboard.Dashboard
+save_dir: ${output_dir}
 mode: ${oc.env:WANDB_MODE,offline}
 project: ${oc.env:WANDB_PROJECT,pointdg}
 entity: null

@@ -1,6 +1,10 @@
 """Arguments that several commands take."""
 
+import re
 from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from pointdg.errors import UserError
 
 
 def add_checkpoint(parser: ArgumentParser) -> None:
@@ -9,5 +13,23 @@ def add_checkpoint(parser: ArgumentParser) -> None:
     parser.add_argument("--trust", action="store_true", help="let the checkpoint import classes from outside pointdg")
 
 
-def add_up(parser: ArgumentParser) -> None:
-    parser.add_argument("--up", default="z", help="the axis that points up in the input (default z; --up=-y for -y)")
+def add_preparation(parser: ArgumentParser) -> None:
+    parser.add_argument("--up", help="the axis that points up, as in --up y or --up=-y (default: as in training)")
+    add_cleaning(parser)
+
+
+def add_cleaning(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-clean", dest="clean", action="store_false", default=None, help="keep holes and strays")
+
+
+def names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def require_among(overrides: Sequence[str], groups: str, command: str) -> None:
+    """`groups` is a pattern of the settings that the command reads."""
+    for override in overrides:
+        if not re.match(
+            rf"[+~]*({groups}|source|experiment|seed|trainer\.(accelerator|devices)|trainer(?!\.))\b", override
+        ):
+            raise UserError(f"{override.partition('=')[0]} would do nothing: {command} does not read it.")

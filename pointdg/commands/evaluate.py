@@ -1,4 +1,4 @@
-"""Score a checkpoint on any data, matching classes by name.
+"""Score a checkpoint on any data, matching classes by name. Objects that it trained on are left out.
 
 pointdg evaluate best.ckpt benchmark=folder data.root=my_scans --robustness
 """
@@ -6,9 +6,19 @@ pointdg evaluate best.ckpt benchmark=folder data.root=my_scans --robustness
 import json
 from argparse import ArgumentParser, Namespace
 
-from pointdg.commands.arguments import add_checkpoint
-from pointdg.experiment.evaluation import evaluate
+from pointdg import ops
+from pointdg.commands.arguments import add_checkpoint, require_among
+from pointdg.config.compose import compose
+from pointdg.config.data import open_benchmark
+from pointdg.config.overrides import override_for
+from pointdg.inference.checkpoint import Checkpoint
+from pointdg.inference.classifier import Classifier
+from pointdg.inference.evaluation import evaluate
+from pointdg.inference.scoring import seen_by
 from pointdg.report.summary import print_accuracy, print_robustness
+from pointdg.training.devices import devices
+
+_READ = r"benchmark|data\.(root|cache_dir|sources|num_points|align|up|clean|columns|target_split)|data(?==)"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +30,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("robustness", "votes", "trust")}
-    results = evaluate(arguments.checkpoint, arguments.overrides, arguments.domain, **options)
+    require_among(arguments.overrides, _READ, "evaluate")
+    ops.reuse_freed_memory()
+    checkpoint = Checkpoint.read(arguments.checkpoint)
+    stored = [override_for(f"data.{k}", v) for k, v in checkpoint.preprocessing.items() if not isinstance(v, dict)]
+    config = compose([*stored, *arguments.overrides], arguments.config_dir)
+    classifier = Classifier(checkpoint, arguments.trust, arguments.votes).to(devices(config)[0])
+    benchmark, seen = open_benchmark(config), seen_by(checkpoint)
+    sources = config["data"]["sources"] or [name for name in seen.sources if name in benchmark.domains]
+    seed = config["seed"] if arguments.robustness else None
+    scored = evaluate(classifier, seen, benchmark, sources, arguments.domain, config["data"]["target_split"], seed)
     if arguments.json:
-        print(json.dumps(results, indent=1))
+        print(json.dumps(scored, indent=1))
         return
-    print_accuracy(results)
+    print_accuracy(scored)
     if arguments.robustness:
-        print_robustness(results)
+        print_robustness(scored)

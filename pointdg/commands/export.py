@@ -1,4 +1,4 @@
-"""Write a PointNet or DGCNN checkpoint as ONNX, normalisation included, and check it with onnxruntime.
+"""Write a checkpoint as ONNX, check it with onnxruntime, and put the preparation of raw scans beside it.
 
 pointdg export best.ckpt model.onnx
 """
@@ -6,22 +6,23 @@ pointdg export best.ckpt model.onnx
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pointdg.classifier import load
-from pointdg.commands.arguments import add_checkpoint, add_up
-from pointdg.errors import UserError
-from pointdg.export import export_onnx
+from pointdg.commands.arguments import add_checkpoint, add_preparation
+from pointdg.errors import UserError, say
+from pointdg.inference.classifier import load
+from pointdg.inference.export import export_onnx, preparation_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_checkpoint(parser)
     parser.add_argument("output", type=Path, metavar="MODEL.onnx")
-    add_up(parser)
+    add_preparation(parser)
 
 
 def run(arguments: Namespace) -> None:
     if arguments.output.suffix.lower() != ".onnx":
         raise UserError(f"The output's name must end in .onnx, which {arguments.output} doesn't.")
     classifier = load(arguments.checkpoint, trust=arguments.trust, votes=arguments.votes)
-    difference = export_onnx(classifier, arguments.output, arguments.up)
-    print(f"Wrote {arguments.output}. onnxruntime agrees with PyTorch to {difference:.1e}.")
-    print(f"points (batch, {classifier.num_points}, 3) -> probabilities of {', '.join(classifier.classes)}")
+    difference = export_onnx(classifier, arguments.output, arguments.up, arguments.clean)
+    say(f"Wrote {arguments.output}. onnxruntime agrees with PyTorch to {difference:.1e}.")
+    say(f"points (batch, {classifier.num_points}, 3) -> probabilities of {', '.join(classifier.classes)}")
+    say(f"Make its input with prepare(scan) from {preparation_path(arguments.output)}, which needs NumPy alone.")

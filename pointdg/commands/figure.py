@@ -9,8 +9,9 @@ import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pointdg.errors import UserError, require_choice
-from pointdg.files import atomic_path
+from pointdg.commands.arguments import names, require_among
+from pointdg.errors import UserError, require_choice, say
+from pointdg.files import write_bytes
 
 KINDS = {
     "tsne": "features in the plane, --by class, domain, subdomain or part (one or more runs)",
@@ -25,9 +26,6 @@ KINDS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    def names(text: str) -> list[str]:
-        return text.split(",")
-
     parser.add_argument("kind", choices=KINDS, metavar="KIND")
     parser.add_argument("inputs", nargs="*", metavar="RUN | KEY=VALUE", help="runs or checkpoints, and overrides")
     parser.add_argument("--by", choices=["class", "domain", "subdomain", "part"], help="what t-SNE colours by")
@@ -35,7 +33,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--classes", type=names, default=[], metavar="A,B", help="default: all")
     parser.add_argument("--limit", type=int, default=400, help="objects per domain for tsne, distance and probe")
     parser.add_argument("-o", "--out", help="a .png, .pdf or .svg file (default: figures/KIND.png, in the first run)")
-    parser.add_argument("-cd", "--config-dir", help="a folder with your own benchmark/, augment/, ... files")
     parser.add_argument("--trust", action="store_true", help="let a run import classes from outside pointdg")
     parser.epilog = "kinds:\n" + "\n".join(f"  {kind:15}{summary}" for kind, summary in KINDS.items())
 
@@ -53,8 +50,11 @@ def run(arguments: Namespace) -> None:
     if arguments.limit < 1:
         raise UserError(f"--limit must be at least 1, not {arguments.limit}.")
 
-    from pointdg.experiment import figures
-    from pointdg.experiment.subject import Subject, load_subject, run_folder
+    require_among(overrides, "benchmark|data|augment|method(?==)", "figure")
+
+    from pointdg.config.compose import Composer
+    from pointdg.figures import kinds as figures
+    from pointdg.figures.subject import Subject, load_subject, run_folder
     from pointdg.report import plots
 
     name = f"tsne_{by}" if kind == "tsne" else kind
@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> None:
     require_choice("picture format", out.suffix.lower(), [".png", ".pdf", ".svg"])
     subjects: list[Subject] = []
     for path in paths or [None]:
-        title, config, checkpoint = load_subject(path, overrides, arguments.config_dir, arguments.trust)
+        title, config, checkpoint = load_subject(path, overrides, Composer(arguments.config_dir), arguments.trust)
         title = f"{title} ({len(subjects) + 1})" if any(title == subject.name for subject in subjects) else title
         subjects.append(
             Subject(title, config, checkpoint, arguments.limit, arguments.domains, arguments.classes, arguments.trust)
@@ -73,9 +73,5 @@ def run(arguments: Namespace) -> None:
         else:
             figure = getattr(figures, kind)(subjects if kind == "confusion" else subjects[0])
         picture = plots.encoded(figure, out.suffix[1:].lower())
-    try:
-        with atomic_path(out) as scratch:
-            scratch.write_bytes(picture)
-    except OSError as error:
-        raise UserError(f"Can't write {out}: {error.strerror}. Choose another file with --out.") from error
-    print(f"Wrote {out}")
+    write_bytes(out, picture)
+    say(f"Wrote {out}")

@@ -14,13 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from pointdg import ops
-from pointdg.classifier import Prediction, load
-from pointdg.commands.arguments import add_checkpoint, add_up
+from pointdg.commands.arguments import add_checkpoint, add_preparation, names
 from pointdg.data.listing import BadFiles
-from pointdg.data.objects import find_files, load_objects
-from pointdg.data.prepare import up_axis
-from pointdg.errors import UserError
-from pointdg.runs import as_text
+from pointdg.data.objects import find_files
+from pointdg.errors import UserError, printable
+from pointdg.files import as_text
+from pointdg.inference.classifier import Classifier, Prediction, load
 
 _OBJECTS_AT_ONCE = 256
 _SHOWN_CLASSES = 3
@@ -29,21 +28,23 @@ _SHOWN_CLASSES = 3
 def add_arguments(parser: ArgumentParser) -> None:
     add_checkpoint(parser)
     parser.add_argument("paths", nargs="+", type=Path, metavar="FILE_OR_DIR")
-    add_up(parser)
-    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "mps"])
+    add_preparation(parser)
+    parser.add_argument("--columns", type=names, metavar="X,Y,Z", help="their names or numbers in tables of points")
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, cuda:1, mps, ...")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print every probability, as JSON")
     formats.add_argument("--csv", action="store_true", help="print every probability, as CSV")
 
 
-def _objects(paths: list[Path], num_points: int, up: str, problems: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-    for path in paths:
+def _objects(classifier: Classifier, arguments: Namespace, problems: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+    up = classifier.up_axis(arguments.up)
+    for path in arguments.paths:
         files = find_files(path) if path.is_dir() else [path]
         if not files:
             problems.append(f"{path}: the folder holds no meshes or point clouds")
         for file in files:
             try:
-                yield from load_objects(file, num_points, up)
+                yield from classifier.read(file, up, arguments.clean, arguments.columns)
             except UserError as error:
                 problems.append(str(error))
 
@@ -54,19 +55,20 @@ def run(arguments: Namespace) -> None:
     classifier = load(arguments.checkpoint, arguments.device, arguments.trust, arguments.votes)
     problems: list[str] = []
     answers: list[tuple[str, Prediction]] = []
-    objects = _objects(arguments.paths, classifier.num_points, up_axis(arguments.up), problems)
+    objects = _objects(classifier, arguments, problems)
     while chunk := list(islice(objects, _OBJECTS_AT_ONCE)):
-        names, clouds = zip(*chunk, strict=True)
-        answers += zip(names, classifier.classify(clouds), strict=True)
+        files, clouds = zip(*chunk, strict=True)
+        answers += zip(files, classifier.classify(clouds), strict=True)
 
     if arguments.json:
         records = [{"file": name, "class": p.label, "probabilities": p.probabilities} for name, p in answers]
         print(json.dumps(records, indent=1))
     elif arguments.csv:
         rows: list[list[object]] = [
-            [name, p.label, *(round(chance, 6) for chance in p.probabilities.values())] for name, p in answers
+            [printable(name), printable(p.label), *(round(chance, 6) for chance in p.probabilities.values())]
+            for name, p in answers
         ]
-        header: list[object] = ["file", "class", *(f"p({name})" for name in classifier.classes)]
+        header: list[object] = ["file", "class", *(f"p({printable(name)})" for name in classifier.classes)]
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(as_text, row) for row in [header, *rows])
     elif answers:
         from pointdg.report.summary import print_table

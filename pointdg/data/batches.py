@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointdg.data.clouds import Clouds
+from pointdg.data.clouds import Clouds, class_key
 from pointdg.transforms.augment import Augment
 from pointdg.transforms.pose import Affine
 
@@ -27,8 +27,11 @@ class Objects:
     @classmethod
     def of(cls, domains: Sequence[Clouds], classes: Sequence[str]) -> "Objects":
         """Labels are matched to `classes` by name. Objects of any other class are UNLABELLED."""
-        numbers = {name: number for number, name in enumerate(classes)}
-        labels = [np.array([numbers.get(name, UNLABELLED) for name in d.classes])[d.labels] for d in domains]
+        numbers = {key: number for spell in (class_key, str) for number, key in enumerate(map(spell, classes))}
+        labels = [
+            np.array([numbers.get(name, numbers.get(class_key(name), UNLABELLED)) for name in d.classes])[d.labels]
+            for d in domains
+        ]
         origins = np.repeat(np.arange(len(domains)), [len(domain) for domain in domains])
         rows = np.concatenate([np.arange(len(domain)) for domain in domains])
         return cls(tuple(domains), origins, rows, np.concatenate(labels).astype(np.int64))
@@ -41,15 +44,20 @@ class Objects:
 
     @property
     def num_points(self) -> int:
-        return self.domains[0].points.shape[1]
+        return self.domains[0].stored.shape[1]
 
     def names(self) -> list[str]:
         return [self.domains[origin].names[row] for origin, row in zip(self.origins, self.rows, strict=True)]
 
+    def column(self, name: str) -> np.ndarray:
+        """One of the arrays of `Clouds`, for these objects."""
+        starts = np.cumsum([0, *map(len, self.domains)])
+        return np.concatenate([getattr(domain, name) for domain in self.domains])[starts[self.origins] + self.rows]
+
     def points(self) -> Tensor:
         points = np.empty((len(self), self.num_points, 3), np.float32)
         for origin, domain in enumerate(self.domains):
-            points[self.origins == origin] = domain.points[self.rows[self.origins == origin]]
+            points[self.origins == origin] = domain.read(self.rows[self.origins == origin])
         return torch.from_numpy(points)
 
     def chunks(self, size: int) -> list["Objects"]:

@@ -4,26 +4,38 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from platformdirs import user_cache_path
 
 from pointdg.data.cache import Content, cached, short_hash
 from pointdg.data.clouds import Clouds
 from pointdg.data.importing import import_blocks
 from pointdg.data.listing import BadFiles, Listing
-from pointdg.data.prepare import up_axis
+from pointdg.data.prepare import Preparation, Prepared, up_axis
+from pointdg.data.readers.columns import parse_columns
 from pointdg.errors import UserError, require_choice
+
+Columns = Sequence[str | int]
 
 
 class Benchmark(ABC):
-    """`up` names the axis that points up in the files, for all domains or by domain.
+    """The base of all benchmarks. To read one from files, subclass `FileBenchmark`.
 
-    With `align=False` every cloud keeps the axes it was stored with.
+    Args:
+        root: Where the files are.
+        cache_dir: Where the prepared clouds are kept.
+        num_points: The points in each cloud.
+        align: If false, every cloud keeps the axes it was stored with.
+        up: The axis that points up in the files, for all domains or by domain.
+        clean: Whether to remove holes and strays. By default yes, unless the benchmark is `published`.
+        columns: The names or numbers of x, y and z in tables of points, for all domains or by domain.
     """
 
     splits: tuple[str, ...] = ("train", "test")
+    # Whether it keeps the preprocessing and the splits that its papers used.
+    published = False
 
     def __init__(
         self,
@@ -33,6 +45,8 @@ class Benchmark(ABC):
         num_points: int,
         align: bool = True,
         up: Mapping[str, str] | str | None = None,
+        clean: bool | None = None,
+        columns: Mapping[str, Columns | None] | Columns | None = None,
     ) -> None:
         require_count("data.num_points", num_points, least=3)
         self.root = Path(str(root or "data")).expanduser().absolute()
@@ -40,11 +54,19 @@ class Benchmark(ABC):
         self.cache_dir = Path(str(cache_dir)).expanduser().absolute()
         self.num_points = num_points
         self.align = align
-        self.up: dict[str, str] | str | None = None
+        self.clean = not self.published if clean is None else clean
+        if up and not align:
+            raise UserError("data.align=false keeps the axes as stored, so data.up would do nothing. Remove one.")
+        self.up: dict[str, str] | str = {}
         if isinstance(up, Mapping):
             self.up = {str(domain): up_axis(axis) for domain, axis in up.items()}
         elif up is not None:
             self.up = up_axis(up)
+        self.columns: dict[str, Columns | None] | Columns = columns or {}  # type: ignore[assignment]
+        if isinstance(columns, Mapping):
+            self.columns = {str(domain): named for domain, named in columns.items()}
+        for named in self.columns.values() if isinstance(self.columns, dict) else [self.columns]:
+            parse_columns(named)
 
     @property
     @abstractmethod
@@ -74,6 +96,10 @@ class Benchmark(ABC):
         self.check(domain, split)
         return True
 
+    def unusable(self) -> dict[str, str]:
+        """What looks like a domain but can't be used as one, and why."""
+        return {}
+
     def matches_official(self, domain: str, split: str, clouds: Clouds) -> bool | None:
         """Whether the class counts are the official release's; None if there is none to compare with."""
         return None
@@ -84,21 +110,26 @@ class Benchmark(ABC):
             return "z"
         return (self.up.get(domain) if isinstance(self.up, dict) else self.up) or usual
 
+    def preparation_of(self, domain: str) -> Preparation:
+        columns = self.columns.get(domain) if isinstance(self.columns, dict) else self.columns
+        return Preparation(self.num_points, self.clean, self.published and not self.clean, columns)
+
     def check(self, domain: str, split: str) -> None:
         domains = self.domains
         require_choice("domain", domain, domains)
         require_choice("split", split, self.splits)
-        for named in self.up if isinstance(self.up, dict) else ():
-            require_choice("domain in data.up", named, domains)
+        for setting, by_domain in (("data.up", self.up), ("data.columns", self.columns)):
+            for named in by_domain if isinstance(by_domain, dict) else ():
+                require_choice(f"domain in {setting}", named, domains)
 
     def _cache_file(self, domain: str, split: str, *settings: object) -> Path:
-        key = short_hash(domain, self.num_points, self.align, self.up_of(domain, "usual"), *settings)
+        key = short_hash(domain, self.preparation_of(domain), self.align, self.up_of(domain, "usual"), *settings)
         label = re.sub(r"[^\w-]", "_", f"{type(self).__name__.lower()}-{domain[:40]}-{split}", flags=re.ASCII)
-        return self.cache_dir / f"{label}-{key}.h5"
+        return self.cache_dir / f"{label}-{key}.clouds"
 
 
 class FileBenchmark(Benchmark):
-    """A benchmark read from files. A subclass only has to list them."""
+    """A benchmark read from files. A subclass writes `domains` and `listing`; docs/extending.md has an example."""
 
     @abstractmethod
     def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing: ...
@@ -110,23 +141,31 @@ class FileBenchmark(Benchmark):
 
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
         self.check(domain, split)
-        listing = self.listing(domain, split, sources)
+        return self._load_listed(self.listing(domain, split, sources), domain, split)
+
+    def _load_listed(self, listing: Listing, domain: str, split: str) -> Clouds:
         if not listing.items:
             if listing.problems:
                 raise BadFiles(listing.problems)
-            raise UserError(
-                f"The domain {domain!r} in {self.root} has no {split} objects. Put them in {domain}/<class>/{split}/."
-            )
+            raise self._empty(domain, split)
         path = self._cache_file(domain, split, str(self.root.resolve()), listing.variant)
-        return cached(path, listing.stamp(), lambda: self._content(listing, f"Importing {domain} {split}"))
+        clouds = cached(path, listing.stamp(), lambda: self._content(listing, domain, split))
+        return replace(clouds, notes=tuple(listing.notes))
 
-    def _content(self, listing: Listing, title: str) -> Content:
-        def blocks() -> Iterator[np.ndarray]:
+    def _empty(self, domain: str, split: str) -> UserError:
+        return UserError(
+            f"The domain {domain!r} in {self.root} has no {split} objects. Put them in {domain}/<class>/{split}/."
+        )
+
+    def _content(self, listing: Listing, domain: str, split: str) -> Content:
+        title = f"Importing {domain}" + ("" if split == "all" else f" {split}")
+
+        def blocks() -> Iterator[Prepared]:
             problems = list(listing.problems)
-            for clouds, found in import_blocks(listing.items, self.num_points, title):
+            for block, found in import_blocks(listing.items, self.preparation_of(domain), title):
                 problems += found
                 if not problems:
-                    yield clouds
+                    yield block
             if problems:
                 raise BadFiles(problems)
 

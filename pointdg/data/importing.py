@@ -7,13 +7,13 @@ from itertools import groupby
 
 import numpy as np
 
+from pointdg.data.copies import SIGNATURE_SIZE
 from pointdg.data.listing import Item
-from pointdg.data.objects import load_single
-from pointdg.data.prepare import prepare
+from pointdg.data.prepare import Preparation, Prepared
 from pointdg.data.readers import naming
 from pointdg.data.readers.shape import MAX_FILE_BYTES
 from pointdg.data.readers.stacks import Stack
-from pointdg.errors import UserError
+from pointdg.errors import UserError, printable
 
 MAX_WORKERS = 8
 BLOCK_OBJECTS = 256
@@ -21,11 +21,11 @@ BLOCK_BYTES = 8 << 20
 # With fewer blocks than this, starting processes costs more than it saves.
 PARALLEL_FROM_BLOCKS = 12
 
-Block = tuple[np.ndarray, list[str]]
+Block = tuple[Prepared, list[str]]
 
 
-def import_blocks(items: Sequence[Item], num_points: int, title: str) -> Iterator[Block]:
-    """(clouds, problems) for consecutive runs of `items`. An object that cannot be used is all NaN."""
+def import_blocks(items: Sequence[Item], preparation: Preparation, title: str) -> Iterator[Block]:
+    """(objects, problems) for consecutive runs of `items`. An object that cannot be used is all NaN."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
@@ -33,17 +33,17 @@ def import_blocks(items: Sequence[Item], num_points: int, title: str) -> Iterato
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(escape(title), total=len(items))
-        for clouds, problems in _read_all(items, num_points):
-            progress.advance(task, len(clouds))
-            yield clouds, problems
+        task = progress.add_task(escape(printable(title)), total=len(items))
+        for block, problems in _read_all(items, preparation):
+            progress.advance(task, len(block.cloud))
+            yield block, problems
 
 
-def _read_all(items: Sequence[Item], num_points: int) -> Iterator[Block]:
+def _read_all(items: Sequence[Item], preparation: Preparation) -> Iterator[Block]:
     sizes = [_cost_in_bytes(item) for item in items]
     runs = list(_runs(items, sizes))
     if len(runs) < PARALLEL_FROM_BLOCKS:
-        yield from (_read_run(run, num_points) for run in runs)
+        yield from (_read_run(run, preparation) for run in runs)
         return
     import joblib
 
@@ -54,7 +54,7 @@ def _read_all(items: Sequence[Item], num_points: int) -> Iterator[Block]:
     # A window at a time, or finished blocks would pile up behind a slow disk or one slow file.
     window = 16 * workers
     for start in range(0, len(runs), window):
-        yield from parallel(joblib.delayed(_read_run)(run, num_points) for run in runs[start : start + window])
+        yield from parallel(joblib.delayed(_read_run)(run, preparation) for run in runs[start : start + window])
 
 
 def _cost_in_bytes(item: Item) -> int:
@@ -73,8 +73,9 @@ def _runs(items: Sequence[Item], sizes: Sequence[int]) -> Iterator[Sequence[Item
             start, total = stop, 0
 
 
-def _read_run(items: Sequence[Item], num_points: int) -> Block:
-    clouds = np.full((len(items), num_points, 3), np.nan, np.float32)
+def _read_run(items: Sequence[Item], preparation: Preparation) -> Block:
+    clouds = np.full((len(items), preparation.num_points, 3), np.nan, np.float32)
+    signatures = np.zeros((len(items), SIGNATURE_SIZE), np.float32)
     problems = []
     for path, same_file in groupby(enumerate(items), key=lambda pair: pair[1].path):
         with ExitStack() as closing:
@@ -83,11 +84,12 @@ def _read_run(items: Sequence[Item], num_points: int) -> Block:
                 try:
                     with naming(item.name):
                         if item.row is None:
-                            clouds[index] = load_single(path, num_points, item.up)
+                            clouds[index], signatures[index] = preparation.of_file(path, item.up)
                             continue
                         if stack is None:
                             stack = closing.enter_context(Stack(path))
-                        clouds[index] = prepare(stack.cloud(item.row), num_points, item.up)
+                        points = stack.cloud(item.row, preparation.columns)
+                        clouds[index], signatures[index] = preparation.of_points(points, item.up)
                 except UserError as error:
                     problems.append(str(error))
-    return clouds, problems
+    return Prepared(clouds, signatures), problems

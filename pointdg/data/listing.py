@@ -10,23 +10,32 @@ from pointdg.errors import UserError
 
 
 class Item(NamedTuple):
-    """One object: a whole file, or a row of an HDF5 file."""
+    """One cloud or mesh: a whole file, or a row of an HDF5 file.
+
+    `side` is the split that its place names, if any. Items with the same `thing` show one physical object.
+    """
 
     path: str
     name: str
     class_name: str
     up: str
     row: int | None = None
+    side: str = ""
+    thing: str = ""
 
 
 @dataclass
 class Listing:
-    """`variant` tells apart listings of one domain and split that should be cached side by side."""
+    """`variant` tells apart listings of one domain and split that should be cached side by side.
+
+    `problems` stop a run, and `notes` tell of files that were left out.
+    """
 
     classes: tuple[str, ...]
     items: list[Item] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     variant: str = ""
+    notes: list[str] = field(default_factory=list)
 
     def stamp(self) -> str:
         """Changes whenever a file does. The inode's change time catches edits that keep size and mtime."""

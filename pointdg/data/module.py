@@ -1,6 +1,6 @@
-"""The LightningDataModule. It is given the objects to train and validate on, and so never sees a test split."""
+"""The LightningDataModule. A run gives it the objects to train and validate on, and never a test split."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
@@ -13,7 +13,8 @@ class DomainData(LightningDataModule):
     """Each batch holds `batch_size` objects from every group, in `views` augmentations.
 
     An epoch is one pass over the labelled objects. If it counts `clouds` it ends once that many clouds have been
-    seen, whatever the views and unlabelled groups, so that all methods get the same budget.
+    seen, whatever the views and unlabelled groups, so that all methods get the same budget. `tests` are for
+    `Trainer.test` and `Trainer.predict`, by domain.
     """
 
     def __init__(
@@ -27,9 +28,10 @@ class DomainData(LightningDataModule):
         view_tasks: Callable[[], Tensor | None] = lambda: None,
         epoch_counts: str = "objects",
         balanced: bool = False,
+        tests: Mapping[str, Objects] | None = None,
     ) -> None:
         super().__init__()
-        self.groups, self.validation = groups, validation
+        self.groups, self.validation, self.tests = groups, validation, dict(tests or {})
         self.augment, self.views, self.view_tasks = augment, views, view_tasks
         self.batch_size, self.seed, self.epoch_counts, self.balanced = batch_size, seed, epoch_counts, balanced
 
@@ -60,3 +62,9 @@ class DomainData(LightningDataModule):
     def val_dataloader(self) -> EvaluationBatches:
         # Every rank scores all of it: none is padded, and all reach the same verdict.
         return EvaluationBatches(self.validation, self.batch_size)
+
+    def test_dataloader(self) -> list[EvaluationBatches]:
+        return [EvaluationBatches(objects, self.batch_size) for objects in self.tests.values()]
+
+    def predict_dataloader(self) -> list[EvaluationBatches]:
+        return self.test_dataloader()

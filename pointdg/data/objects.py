@@ -2,47 +2,74 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pointdg.data.prepare import prepare, up_axis
-from pointdg.data.readers import STACK_SUFFIXES, SUFFIXES, naming, read_shape
+from pointdg.data.prepare import Preparation, up_axis
+from pointdg.data.readers import STACK_SUFFIXES, SUFFIXES, naming
 from pointdg.errors import UserError
 
-_NOTES = re.compile(r"(readme.*|licen[cs]e.*|notes?|classes|shape_names|\w+_files)\.txt")
+_NOTES = re.compile(
+    r"(readme.*|licen[cs]e.*|notes?|classes|\w*shape_names|filelist|\w+_files)\.txt"
+    r"|(readme|licen[cs]e)(\.md|\.rst)?|thumbs\.db|desktop\.ini"
+)
+_FOREIGN_FORMATS = {
+    *("3dm", "3ds", "3mf", "amf", "blend", "brep", "catpart", "dae", "dwg", "dxf", "f3d", "fbx", "fcstd", "gltf"),
+    *("ifc", "iges", "igs", "ipt", "jt", "prt", "sat", "skp", "sldprt", "usd", "usda", "usdc", "usdz", "wrl", "x3d"),
+    *("x_b", "x_t", "asc", "bin", "drc", "fls", "mat", "pth", "ptx", "rcp", "rcs", "vtk", "vtp", "xyzn", "xyzrgb"),
+}
 
 
-def load_objects(path: str | Path, num_points: int, up: str = "z") -> list[tuple[str, np.ndarray]]:
-    """(name, prepared cloud) for each object in a file. The rows of an HDF5 file are named `path#row`."""
-    up = up_axis(up)
+def load_objects(
+    path: str | Path, num_points: int, up: str = "z", clean: bool = True, columns: Sequence[str | int] | None = None
+) -> list[tuple[str, np.ndarray]]:
+    """Each object in a file, as training would see it.
+
+    Args:
+        path: A mesh, a scan or an HDF5 file, whose rows are named `path#row`.
+        num_points: The points in each cloud.
+        up: The axis that points up in the file.
+        clean: Whether to remove a scan's holes and strays.
+        columns: The names or numbers of x, y and z in a table.
+
+    Returns:
+        (name, cloud) pairs. A cloud is (num_points, 3) float32, z-up and normalised.
+
+    Example:
+        [(name, cloud)] = load_objects("scan.ply", 1024, up="y")
+    """
+    up, preparation = up_axis(up), Preparation(num_points, clean, columns=columns)
     if not is_stack(str(path)):
         with naming(path):
-            return [(str(path), load_single(path, num_points, up))]
+            return [(str(path), preparation.of_file(path, up).cloud)]
     from pointdg.data.readers.stacks import Stack
 
     with naming(path), Stack(path) as stack:
         objects = []
         for row in range(stack.rows):
             with naming(f"row {row}"):
-                objects.append((f"{path}#{row}", prepare(stack.cloud(row), num_points, up)))
+                objects.append((f"{path}#{row}", preparation.of_points(stack.cloud(row, columns), up).cloud))
         return objects
 
 
-def load_single(path: str | Path, num_points: int, up: str) -> np.ndarray:
-    shape = read_shape(Path(path))
-    return prepare(shape.cloud(num_points), num_points, shape.up or up)
-
-
 def find_files(folder: str | Path) -> list[Path]:
-    """The files below a folder that hold objects, sorted."""
-    return [Path(folder, *parts) for parts in walk(folder) if is_readable(parts[-1])]
+    """The files below a folder that hold objects, readable or not, sorted."""
+    return [Path(folder, *parts) for parts in walk(folder) if is_readable(parts[-1]) or is_foreign(parts[-1])]
 
 
 def is_readable(file_name: str) -> bool:
-    lower = file_name.lower()
-    return lower.endswith(SUFFIXES) and not _NOTES.fullmatch(lower)
+    return file_name.lower().endswith(SUFFIXES) and not is_note(file_name)
+
+
+def is_note(file_name: str) -> bool:
+    return bool(_NOTES.fullmatch(file_name.lower()))
+
+
+def is_foreign(file_name: str) -> bool:
+    """Whether it is a mesh or a scan in a format that has no reader."""
+    return file_name.rpartition(".")[2].lower() in _FOREIGN_FORMATS
 
 
 def is_stack(file_name: str) -> bool:

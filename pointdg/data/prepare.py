@@ -1,20 +1,63 @@
-"""From raw points to the cloud that a network sees."""
+"""From raw points or a mesh to the cloud that a network sees."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from pointdg.data.copies import cloud_signature, mesh_signature
+from pointdg.data.readers import read_shape
+from pointdg.data.scans import TO_Z_UP, NoShapeError, choose_points, ranked, resampling, without_gaps
+from pointdg.data.surface import Surface
 from pointdg.errors import UserError, require_choice
 
-# Proper rotations that take each axis to +z, as (source axis, sign) for the new x, y and z.
-TO_Z_UP = {
-    "z": ([0, 1, 2], [1, 1, 1]),
-    "y": ([0, 2, 1], [1, -1, 1]),
-    "x": ([2, 1, 0], [-1, 1, 1]),
-    "-z": ([0, 1, 2], [1, -1, -1]),
-    "-y": ([0, 2, 1], [1, 1, -1]),
-    "-x": ([2, 1, 0], [1, 1, -1]),
-}
+
+class Prepared(NamedTuple):
+    """`cloud` is (num_points, 3) float32, z-up, with centroid 0 and largest norm 1. `signature` tells its copies."""
+
+    cloud: np.ndarray
+    signature: np.ndarray
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """`clean` removes holes and strays. `published` treats a cloud as the benchmarks' papers did, rows in order.
+
+    `columns` names x, y and z in tables of points.
+    """
+
+    num_points: int
+    clean: bool = True
+    published: bool = False
+    columns: Sequence[str | int] | None = None
+
+    def of_file(self, path: str | Path, up: str) -> Prepared:
+        shape = read_shape(Path(path), self.columns)
+        up = shape.up or up
+        if shape.faces is None or not len(shape.faces):
+            return self.of_points(shape.points, up)
+        axes, signs = TO_Z_UP[up]
+        surface = Surface.of(np.multiply(shape.points[:, axes], signs, dtype=np.float64), shape.faces)
+        return Prepared(_normalised(surface.sample(self.num_points), "z"), mesh_signature(surface))
+
+    def of_points(self, points: np.ndarray, up: str) -> Prepared:
+        try:
+            if self.published:
+                points = _without_padding(without_gaps(points))
+                along, count = ranked(points, up)[0], len(points)
+                chosen = points if count == self.num_points else points[resampling(count, self.num_points)]
+            else:
+                chosen, along = choose_points(points, self.num_points, up, self.clean)
+        except NoShapeError as error:
+            raise UserError(str(error)) from None
+        return Prepared(_normalised(chosen, up, "C" if self.published else "F"), cloud_signature(along))
+
+
+def prepare(points: np.ndarray, num_points: int, up: str = "z", clean: bool = True) -> np.ndarray:
+    """(N, 3 or more) in any unit, place and order -> (num_points, 3) float32, z-up, centroid 0, largest norm 1."""
+    return Preparation(num_points, clean).of_points(points, up_axis(up)).cloud
 
 
 def up_axis(name: object) -> str:
@@ -24,50 +67,27 @@ def up_axis(name: object) -> str:
     return axis
 
 
-def prepare(points: np.ndarray, num_points: int, up: str = "z") -> np.ndarray:
-    """(N, 3 or more) in any unit and place -> (num_points, 3) float32, z-up, centroid 0, largest norm 1.
-
-    The choice of points depends only on how many there are, so a file's name or format cannot change it.
-    """
-    axes, signs = TO_Z_UP[up_axis(up)]
-    points = np.asarray(points)
-    if points.ndim != 2 or points.shape[1] < 3:
-        raise UserError(f"expected N × 3 coordinates, found an array of shape {points.shape}")
-    points = _without_holes(points[:, :3])
-    if len(points) != num_points:
-        points = points[_resampling(len(points), num_points)]
-    points = np.multiply(points[:, axes], signs, dtype=np.float64, order="C")
+def _normalised(points: np.ndarray, up: str, order: str = "F") -> np.ndarray:
+    """Sums by columns are several times faster, and those by rows keep the benchmarks' fingerprints."""
+    axes, signs = TO_Z_UP[up]
+    points = np.multiply(points[:, axes], signs, dtype=np.float64, order=order)  # type: ignore[call-overload]
     points -= points[0].copy()
     extent = np.abs(points).max()
     if not 0 < extent < np.inf:
         raise UserError("all points coincide, so there is no shape")
     points /= extent
-    points -= points.mean(axis=0)
-    spread = np.linalg.eigvalsh(points.T @ points)
-    if num_points > 2 and spread[1] < 1e-10 * spread[2]:
+    points -= points.sum(axis=0) / len(points)
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = (points.T @ points).tolist()
+    if xx * yy + xx * zz + yy * zz - xy**2 - xz**2 - yz**2 < 1e-10 * (xx + yy + zz) ** 2:
         raise UserError("all points lie on one line, so there is no shape")
-    return (points / np.sqrt(np.einsum("ij,ij->i", points, points).max())).astype(np.float32)
+    return (points / np.sqrt(np.einsum("ij,ij->i", points, points).max())).astype(np.float32, order="C")
 
 
-def _without_holes(points: np.ndarray) -> np.ndarray:
-    if not len(points):
-        raise UserError("there are no points")
-    finite = np.isfinite(points)
-    if not finite.all():
-        points = points[finite.all(axis=1)]
-        if not len(points):
-            raise UserError("every point is NaN or infinite")
-    # Depth cameras and padded arrays mark a missing point as (0, 0, 0) rather than NaN.
+def _without_padding(points: np.ndarray) -> np.ndarray:
+    """Some releases fill short clouds up with (0, 0, 0)."""
     many = max(10, len(points) // 20)
     if np.count_nonzero(points[:, 2] == 0) >= many:
         measured = points.any(axis=1)
         if measured.any() and np.count_nonzero(~measured) >= many:
-            points = points[measured]
+            return points[measured]
     return points
-
-
-@lru_cache(maxsize=64)
-def _resampling(available: int, wanted: int) -> np.ndarray:
-    """Indices of a random subset, or of every point repeated as evenly as possible."""
-    chosen = np.random.default_rng(0).choice(available, min(available, wanted), replace=False)
-    return np.resize(chosen, wanted)

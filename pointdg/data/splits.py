@@ -18,13 +18,14 @@ _ICP_BATCH = 128
 _LEAST_SHARE = 0.1
 
 
-def hold_out(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """Marks `fraction` of each class: at least one object, but never a class's last."""
-    random, held = np.random.default_rng(seed), np.zeros(len(labels), bool)
+def hold_out(labels: np.ndarray, groups: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """Marks whole groups, `fraction` of each class's: at least one, but never a class's last."""
+    _, firsts, members_of = np.unique(groups, return_index=True, return_inverse=True)
+    random, held = np.random.default_rng(seed), np.zeros(len(firsts), bool)
     for label in np.unique(labels) if fraction else ():
-        members = random.permutation(np.flatnonzero(labels == label))
-        held[members[: min(max(1, round(fraction * len(members))), len(members) - 1)]] = True
-    return held
+        members = random.permutation(np.flatnonzero(labels[firsts] == label))
+        held[members[: max(0, min(max(1, round(fraction * len(members))), len(members) - 1))]] = True
+    return held[members_of]
 
 
 def split_classwise(labels: np.ndarray, count: int, seed: int, divide: Divide) -> np.ndarray:

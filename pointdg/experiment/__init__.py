@@ -1,1 +1,1 @@
-"""One run, from its config to its results, and sweeps of runs."""
+"""A name from the changelog of 0.2.0. Runs are in `pointdg.training`."""

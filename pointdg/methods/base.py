@@ -1,31 +1,52 @@
-"""What all methods share: the optimiser, its schedule and validation on the source."""
+"""What all methods share: the optimiser, its schedule, logging and validation on the source."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 from torchmetrics.classification import MulticlassStatScores
 
-from pointdg.data.batches import Batch
+from pointdg.data.batches import Batch, make_batch
+from pointdg.methods.schedules import Cosine
 from pointdg.models.pooled import PooledClassifier
+from pointdg.specs import accepts
 from pointdg.transforms.augment import Augment
 
 
 class Method(LightningModule):
-    """A method says which batches it wants, and turns one into `losses`.
+    """A method says which batches it wants, and turns one into `losses`. It may write `training_step` instead.
 
     A batch has `num_groups` blocks: the whole source, or its sub-domains, or if `adapting` the source and then the
     unlabelled target. With several `views`, the blocks are augmentations of the same objects.
-    If `balanced`, every class is drawn equally often.
+
+    Args:
+        model: From clouds (B, N, 3) to logits.
+        augment: Applied to training batches, also to the (points, labels) of an ordinary DataLoader.
+        class_counts: The training objects of each class.
+        optimizer: Makes an optimiser from parameters, as `functools.partial(torch.optim.SGD, lr=0.1)` does.
+        scheduler: Makes a schedule from an optimiser, and from `total_steps` if it takes that. None keeps the rate.
+        scheduler_settings: Lightning's `interval`, `frequency` and `monitor` for it.
+        num_groups: The blocks of objects in a batch.
+        adapting: Whether the last block is the target's.
+        label_smoothing: For `cross_entropy`.
+        balanced: Asks the DataModule to draw every class equally often.
+
+    Example:
+        class Plain(Method):
+            def losses(self, batch):
+                return {"loss": self.cross_entropy(self(batch.points), batch.labels)}
     """
 
     uses_subdomains: ClassVar[bool] = False
     uses_target: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
+    # Whether `losses` has a term "alignment", on which selection=mmd_plateau can stop.
+    aligns: ClassVar[bool] = False
     views = 1
     balanced = False
 
@@ -36,22 +57,32 @@ class Method(LightningModule):
         model: PooledClassifier,
         augment: Augment,
         class_counts: Tensor,
-        optimizer: Mapping[str, float],
+        optimizer: Callable[..., Optimizer] = torch.optim.Adam,
+        scheduler: Callable[..., LRScheduler] | None = Cosine,
+        scheduler_settings: Mapping[str, Any] | None = None,
         num_groups: int = 1,
         adapting: bool = False,
         label_smoothing: float = 0.0,
+        balanced: bool = False,
     ) -> None:
         super().__init__()
         self.model = model
         self.augment = augment
         self.register_buffer("class_counts", class_counts, persistent=False)
-        self.optimizer_settings = optimizer
+        self.optimizer_factory, self.scheduler_factory = optimizer, scheduler
+        self.scheduler_settings = {"interval": "epoch", **(scheduler_settings or {})}
+        self.balanced = balanced or self.balanced
         self.num_groups = num_groups
         self.adapting = adapting
         self.label_smoothing = label_smoothing
         self._momenta = [(n, n.momentum) for n in model.modules() if isinstance(n, nn.BatchNorm1d) and n.momentum]
         self._loss_sums: dict[str, tuple[Tensor, int]] = {}
+        self._step_has_loss = False
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
+
+    def forward(self, points: Tensor) -> Tensor:
+        """Logits (B, classes) for normalised z-up clouds (B, N, 3)."""
+        return self.model(points)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """Named terms, all of them logged. The one called `loss` is minimised."""
@@ -89,15 +120,14 @@ class Method(LightningModule):
         return blocks.unbind()
 
     def log_losses(self, losses: Mapping[str, Tensor]) -> None:
-        """Add a step's terms to the epoch's sums. `log` takes half a millisecond, too long for every step."""
+        """Add a step's terms to the epoch's means. `log` takes half a millisecond, too long for every step."""
+        self._step_has_loss |= "loss" in losses
         for name, value in losses.items():
             total, steps = self._loss_sums.get(name, (0, 0))
             self._loss_sums[name] = total + torch.as_tensor(value, device=self.device).detach().float(), steps + 1
 
-    def log_epoch_losses(self) -> None:
-        for name, (total, steps) in self._loss_sums.items():
-            self.log(name, total / steps, prog_bar=name == "loss", sync_dist=True)
-        self._loss_sums.clear()
+    def on_train_epoch_start(self) -> None:
+        self.log("lr", self.learning_rate, sync_dist=True)
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         """Running statistics start as plain means, or after a short run they would mostly be their initial values."""
@@ -105,36 +135,71 @@ class Method(LightningModule):
         for norm, momentum in self._momenta:
             norm.momentum = max(momentum, 1 / steps)
 
-    def training_step(self, batch: Batch) -> Tensor | None:
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor | None:
+        if isinstance(batch, tuple | list):
+            batch = make_batch(batch[0], batch[1], self.augment, self.views, self.view_tasks())
         losses = self.losses(batch)
         self.log_losses(losses)
         return losses["loss"]
 
+    def on_train_batch_end(self, outputs: Any, batch: Batch, index: int) -> None:
+        trainer = self.trainer
+        if not self._step_has_loss and outputs and "loss" in outputs:
+            self.log_losses({"loss": outputs["loss"] * trainer.accumulate_grad_batches})
+        self._step_has_loss = False
+        ends = trainer.is_last_batch or index + 1 == trainer.num_training_batches
+        if ends or trainer.should_stop or 0 <= trainer.max_steps <= self.global_step or index % 50 == 0:
+            for name, (total, steps) in self._loss_sums.items():
+                shown = name == "loss"
+                self.log(name, total / steps, shown, on_step=False, on_epoch=True, batch_size=steps, sync_dist=True)
+            self._loss_sums.clear()
+
     def validation_step(self, batch: tuple[Tensor, Tensor], index: int) -> None:
         points, labels = batch
-        self.tally.update(self.model(points).argmax(1), labels)
+        self.tally.update(self(points).argmax(1), labels)
 
     def on_validation_epoch_end(self) -> None:
         correct, *_, present = self.tally.compute().T
         self.tally.reset()
         self.log("val_accuracy", 100 * correct.sum() / present.sum(), prog_bar=True, sync_dist=True)
 
-    def adam(self, parameters: Iterable[Any]) -> torch.optim.Adam:
-        """A parameter group may carry an `lr_scale`."""
-        settings = self.optimizer_settings
-        fused = self.device.type in ("cpu", "cuda")
-        return torch.optim.Adam(parameters, settings["lr"], weight_decay=settings["weight_decay"], fused=fused)
+    def test_step(self, batch: tuple[Tensor, Tensor], index: int, dataloader_idx: int = 0) -> None:
+        points, labels = batch
+        correct = self(points).argmax(1) == labels
+        self.log("test_accuracy", 100 * correct.float().mean(), batch_size=len(labels), sync_dist=True)
+
+    def predict_step(self, batch: Tensor | tuple[Tensor, ...], index: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """The classes' probabilities."""
+        return self(batch if isinstance(batch, Tensor) else batch[0]).softmax(1)
+
+    def optimization(self, parameters: Iterable[Any]) -> dict[str, Any]:
+        """An optimiser of the parameters and its schedule, as `configure_optimizers` returns them."""
+        factory, trainer = self.optimizer_factory, self.trainer
+        # Lightning can't clip the gradients of a fused optimiser in mixed precision.
+        fused = self.device.type in ("cpu", "cuda") and not trainer.gradient_clip_val and accepts(factory, "fused")
+        chosen = getattr(factory, "keywords", {}).keys() & {"fused", "foreach", "differentiable"}
+        optimizer = factory(parameters, **({"fused": True} if fused and not chosen else {}))
+        for group in optimizer.param_groups:
+            group["lr"] *= group.get("lr_scale", 1)
+        if self.scheduler_factory is None:
+            return {"optimizer": optimizer}
+        settings, length = self.scheduler_settings, {}
+        if accepts(self.scheduler_factory, "total_steps"):
+            steps = trainer.estimated_stepping_batches if settings["interval"] == "step" else self.epochs
+            length["total_steps"] = max(1, int(steps) // settings.get("frequency", 1))
+        scheduler = self.scheduler_factory(optimizer, **length)
+        timing = settings if self.automatic_optimization else {}
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, **timing}}
 
     def configure_optimizers(self) -> Any:
-        return self.adam(parameter for parameter in self.parameters() if parameter.requires_grad)
+        return self.optimization(parameter for parameter in self.parameters() if parameter.requires_grad)
+
+    def step_schedulers(self, batch_idx: int) -> None:
+        """Ends a `training_step` under manual optimisation, where Lightning leaves the schedules alone."""
+        if self.scheduler_settings["interval"] == "step" or batch_idx + 1 == self.trainer.num_training_batches:
+            for schedule in self.trainer.lr_scheduler_configs:
+                schedule.scheduler.step()  # type: ignore[call-arg]
 
     @property
     def learning_rate(self) -> float:
-        first, last = self.optimizer_settings["lr"], self.optimizer_settings["final_lr"]
-        return last + (first - last) * (1 + math.cos(math.pi * self.progress)) / 2
-
-    def on_train_epoch_start(self) -> None:
-        self.log("lr", self.learning_rate, sync_dist=True)
-        for optimizer in self.trainer.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = self.learning_rate * group.get("lr_scale", 1)
+        return self.trainer.optimizers[0].param_groups[0]["lr"]

@@ -17,7 +17,6 @@ class MetaSets(Method):
     needs_validation = True
 
     task_chances: Tensor
-    task_losses: Tensor
 
     def __init__(self, tasks_per_step: int, inner_lr_scale: float, **common: Any) -> None:
         super().__init__(**common)
@@ -27,7 +26,8 @@ class MetaSets(Method):
         self.inner_lr_scale = inner_lr_scale
         count = self.augment.corruption.num_tasks
         self.register_buffer("task_chances", torch.full((count,), 1 / count))
-        self.register_buffer("task_losses", torch.zeros(count), persistent=False)
+        # Not a buffer: weight averaging swaps those out before validation ends.
+        self.task_losses: Tensor | float = 0.0
 
     def view_tasks(self) -> Tensor:
         return draw_categories(self.task_chances, self.views)
@@ -49,12 +49,12 @@ class MetaSets(Method):
         super().validation_step(batch, index)
         points, labels = batch
         torch.manual_seed(index)  # The same corruptions in every epoch and process.
-        for task in range(len(self.task_losses)):
-            logits = self.model(self.augment(points, torch.full_like(labels, task)))
-            self.task_losses[task] += F.cross_entropy(logits.float(), labels, reduction="sum")
+        tasks = (self.augment(points, torch.full_like(labels, task)) for task in range(len(self.task_chances)))
+        self.task_losses += torch.stack([F.cross_entropy(self(x).float(), labels, reduction="sum") for x in tasks])
 
     def on_validation_epoch_end(self) -> None:
         *_, present = self.tally.compute().T
-        self.task_chances.copy_((self.task_losses / present.sum()).softmax(0))
-        self.task_losses.zero_()
+        if not self.trainer.sanity_checking:
+            self.task_chances.copy_((self.task_losses / present.sum()).softmax(0))
+        self.task_losses = 0.0
         super().on_validation_epoch_end()

@@ -1,4 +1,4 @@
-"""PointDAN: adaptation to an unlabelled target or, with none, between sub-domains of the source."""
+"""PointDAN (Qin et al., NeurIPS 2019): adaptation to an unlabelled target, or between the source's sub-domains."""
 
 import math
 from itertools import combinations
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pointdg.backbones.layers import Linear
 from pointdg.data.batches import Batch
+from pointdg.errors import UserError
 from pointdg.losses.adversarial import discrepancy, reverse_gradient
 from pointdg.losses.mmd import mmd, soft_mmd
 from pointdg.methods.base import Method
@@ -29,10 +30,13 @@ class NodeAttention(nn.Module):
 class PointDAN(Method):
     uses_subdomains = True
     uses_target = True
+    aligns = True
     model: NodeClassifier
 
     def __init__(self, classification_weight: float, head_lr_scale: float, **common: Any) -> None:
         super().__init__(**common)
+        if self.scheduler_settings.keys() - {"interval"}:
+            raise UserError("method=pointdan steps its own schedules, which can have no monitor or frequency.")
         self.automatic_optimization = False
         self.classification_weight = classification_weight
         self.head_lr_scale = head_lr_scale
@@ -65,7 +69,7 @@ class PointDAN(Method):
         ]
         return torch.stack(terms).mean()
 
-    def training_step(self, batch: Batch) -> None:
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> None:
         classifying, aligning = cast(list[LightningOptimizer], self.optimizers())
         self.zero_grad()
         losses = self.losses(batch)
@@ -77,10 +81,11 @@ class PointDAN(Method):
         self.manual_backward(alignment)
         aligning.step()
         self.log_losses({**losses, "alignment": alignment})
+        self.step_schedulers(batch_idx)
 
     def configure_optimizers(self) -> Any:
         model = self.model
         encoder = [*model.backbone.parameters(), *model.nodes.describe.parameters(), *model.nodes.merge.parameters()]
         heads = {"params": [*model.head.parameters(), *model.second_head.parameters()], "lr_scale": self.head_lr_scale}
         aligned = [*encoder, model.nodes.offset.weight, *self.attention.parameters()]
-        return [self.adam([{"params": encoder}, heads]), self.adam(aligned)]
+        return [self.optimization([{"params": encoder}, heads]), self.optimization(aligned)]

@@ -21,6 +21,7 @@ _LOSSES: dict[str, Callable[..., Tensor]] = {**_WEIGHTED, "hard": hard_mmd, "max
 
 class SUG(Method):
     uses_subdomains = True
+    aligns = True
 
     def __init__(
         self,
@@ -36,6 +37,9 @@ class SUG(Method):
         taps = [f"backbone{layer + 1}" for layer in range(len(self.model.backbone.stages) + 1)]
         taps += [f"head{layer + 1}" for layer in range(len(self.model.head.layers) + 1)]
         self.levels = {name: level for name, level in (("low", low), ("high", high)) if level["loss"] != "none"}
+        for name, level in (("low", low), ("high", high)):
+            for key in level:
+                require_choice(f"setting of method.{name}", key, ["loss", "tap"])
         for name, level in self.levels.items():
             require_choice(f"method.{name}.loss", level["loss"], [*_LOSSES, "none"])
             require_choice(f"method.{name}.tap", level["tap"], taps)

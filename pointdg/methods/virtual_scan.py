@@ -1,7 +1,5 @@
 """Our own recipe: balanced training on simulated scans, with the checkpoint chosen on such scans too."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -9,10 +7,6 @@ from pointdg.methods.source_only import SourceOnly
 
 
 class VirtualScanTraining(SourceOnly):
-    def __init__(self, balanced: bool, **common: Any) -> None:
-        super().__init__(**common)
-        self.balanced = balanced
-
     def validation_step(self, batch: tuple[Tensor, Tensor], index: int) -> None:
         """Accuracy on clean shapes saturates early, so each is also scored as training would see it."""
         points, labels = batch

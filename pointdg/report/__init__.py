@@ -1,1 +1,1 @@
-"""Tables and figures, from finished runs and data."""
+"""Every table and page, from the files of finished runs alone."""

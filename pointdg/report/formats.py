@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pointdg.errors import printable, say
+from pointdg.files import write_csv
 from pointdg.report.summary import print_table
 from pointdg.report.table import Table
-from pointdg.runs import write_csv
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -17,21 +18,16 @@ _LATEX = str.maketrans(
 )
 
 
-def printable(text: str) -> str:
-    """On one line, and with no control characters or undecodable bytes."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def print_tables(tables: Iterable[Table]) -> None:
     for table in tables:
         grid = table.grid()
-        print(f"\n{printable(table.title)}")
-        header = [*map(printable, grid.header)]
+        say(f"\n{table.title}")
+        header = [*grid.header]
         for index, group in enumerate(grid.groups):
             first = grid.text_columns + index * grid.span
-            header[first] = f"{printable(group)}\n{header[first]}"
-        print_table(header, ([*map(printable, row)] for row in grid.rows), grid.text_columns)
-        print(*map(printable, table.notes), sep="\n")
+            header[first] = f"{group}\n{header[first]}"
+        print_table(header, grid.rows, grid.text_columns)
+        say("\n".join(table.notes))
 
 
 def markdown(tables: Iterable[Table]) -> str:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pointdg.errors import printable
 from pointdg.report import plots
 from pointdg.report.finished import by_data
-from pointdg.report.formats import printable
 from pointdg.report.table import ORACLE, PUBLISHED, PUBLISHED_ORACLE, Confusion, Table
 
 _MOST_CLASSES = 50
@@ -130,7 +130,7 @@ def _matrix(confusion: Confusion) -> str:
 def _class_shares(tables: Sequence[Table]) -> Iterator[str]:
     """One figure for each distinct set of scored objects."""
     drawn = []
-    for run, *_ in by_data([*{run.id: run for table in tables for run in table.runs}.values()]):
+    for run, *_ in by_data([*dict.fromkeys(run for table in tables for run in table.runs)]):
         counts = {
             domain: dict(zip(run.results["classes"], map(sum, scores["confusion"]), strict=True))
             for domain, scores in run.results["accuracy"].items()

@@ -1,63 +1,65 @@
 """The table that ends a run or an evaluation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pointdg.runs import Results
+from pointdg.errors import printable, say
+from pointdg.inference.scores import Accuracy, Scored, omissions
+
+if TYPE_CHECKING:  # `predict` prints tables too, and need not wait for pydantic.
+    from pointdg.runs import Results, Tracked
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """Cells are never markup and never cut. Those after the first `text_columns` are aligned right."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(Text(title), justify="left" if index < text_columns else "right")
+        table.add_column(Text(printable(title, keep="\n")), justify="left" if index < text_columns else "right")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=10_000).print(table)
 
 
-def print_accuracy(results: Results) -> None:
-    tracked = results.get("tracked")
+def print_accuracy(scored: Scored, tracked: "Mapping[str, Tracked] | None" = None) -> None:
     header = ["domain", "role", "split", "objects", "overall %", "class mean %"]
     rows = []
-    for domain, scores in results["accuracy"].items():
-        row = [domain, scores["role"], scores["split"], str(scores["count"])]
-        row += [f"{scores[metric]:.1f}" for metric in ("overall", "class_mean")]
+    for domain, scores in scored["accuracy"].items():
+        figures = [scores["overall"], scores["class_mean"]]
         if tracked and domain in tracked:
-            row += [f"{tracked[domain][figure]['overall']:.1f}" for figure in ("last_five", "oracle")]
-        rows.append(row)
+            figures += [tracked[domain]["last_five"]["overall"], tracked[domain]["oracle"]["overall"]]
+        rows.append([domain, scores["role"], scores["split"], str(scores["count"]), *(f"{x:.1f}" for x in figures)])
     print_table(header + (["last five %", "best epoch (oracle) %"] if tracked else []), rows, text_columns=3)
-    for domain, scores in results["accuracy"].items():
-        if scores["other_classes"]:
-            print(f"{domain}: {scores['other_classes']} objects of classes that the model lacks were left out.")
-    for domain, reason in results["unscored"].items():
-        print(f"{domain} was not scored: {reason}.")
+    for sentence in omissions(scored):
+        say(sentence)
 
 
-def print_run(results: Results) -> None:
+def print_run(results: "Results") -> None:
     config, selection = results["config"], results["selection"]
-    print(
+    sources = " and ".join(config["data"]["sources"] or ())
+    say(
         f"\n{config['choices']['method']} on {config['choices']['backbone']}, {results['setting']} from "
-        f"{' and '.join(config['data']['sources'])}: epoch {selection['epoch']} of {selection['epochs_trained']}, "
-        f"chosen by {selection['rule']}"
+        f"{sources}: epoch {selection['epoch']} of {selection['epochs_trained']}, chosen by {selection['rule']}"
     )
-    print_accuracy(results)
+    print_accuracy(results, results["tracked"])
     if results["data"]["official"] is False:
-        print("The class counts are not the official release's, so these scores are not the benchmark's.")
-    print(f"Results and best.ckpt are in {config['output_dir']}")
+        say("The class counts are not the official release's, so these scores are not the benchmark's.")
+    folder = Path(config["output_dir"] or "")
+    say(f"Results{' and best.ckpt' if (folder / 'best.ckpt').exists() else ''} are in {folder}")
 
 
-def print_robustness(results: Results) -> None:
-    def cell(scores: Results) -> str:
+def print_robustness(scored: Scored) -> None:
+    def cell(scores: Accuracy) -> str:
         return f"{scores['overall']:.1f} / {scores['class_mean']:.1f}"
 
-    domains = results["accuracy"].values()
+    domains = scored["accuracy"].values()
     rows = [["clean", "", *map(cell, domains)]]
     for across in zip(*(scores["robustness"] for scores in domains), strict=True):
         rows.append([across[0]["corruption"], f"{across[0]['strength']:g}", *map(cell, across)])
-    print("\nOverall / class-mean accuracy under corruptions:")
-    print_table(["corruption", "strength", *results["accuracy"]], rows)
+    say("\nOverall / class-mean accuracy under corruptions:")
+    print_table(["corruption", "strength", *scored["accuracy"]], rows)

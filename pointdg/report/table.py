@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from pointdg.inference.scores import omissions
 from pointdg.report.finished import FinishedRun
 
 ORACLE = "oracle"
@@ -16,6 +17,10 @@ MEANING = f"Mean ± standard error over seeds; {MISSING} has no finished run."
 
 _ORDER = ("counted", "overall", "class mean", ORACLE, PUBLISHED, PUBLISHED_ORACLE)
 _MOST_SIDE_BY_SIDE = 6
+
+
+def left_out(runs: Sequence[FinishedRun]) -> list[str]:
+    return [*dict.fromkeys(sentence for run in runs for sentence in omissions(run.results))]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pointdg.errors import UserError, require_choice
-from pointdg.experiment.config import GROUPS, Config, options, override_for
-from pointdg.experiment.domains import source_names
-from pointdg.sweeps.composer import Composer
-from pointdg.sweeps.experiments import Experiment, Row
+from pointdg.config.checks import idle_reason, require_read
+from pointdg.config.compose import Composer
+from pointdg.config.data import source_names
+from pointdg.config.experiments import Experiment, Row
+from pointdg.config.overrides import GROUPS, Overrides, as_overrides, for_hydra, override_for, value_of
+from pointdg.config.schema import Config
+from pointdg.config.settings import is_incidental, written
+from pointdg.errors import UserError, require_choice, say
+from pointdg.report.records import Record
 from pointdg.sweeps.loaded import Benchmarks
-from pointdg.sweeps.overrides import Overrides, as_overrides, value_of
 
 _ABSENT = object()
 _OF_SOME_ROWS = ("method.", "model.", "backbone.", "augment.")
@@ -18,40 +21,63 @@ _OF_SOME_ROWS = ("method.", "model.", "backbone.", "augment.")
 
 @dataclass(frozen=True)
 class Request:
+    """A run that a sweep needs. `overrides` are those that it took. It may fill a `row` of a `table`."""
+
     label: str
     config: Config
+    overrides: Overrides
+    table: Record | None = None
+    row: Row | None = None
 
 
 class NoSuchRow(UserError):
     """The overrides narrow a table to nothing."""
 
 
+def _composed(overrides: Overrides, compose: Composer, **changes: Any) -> Config:
+    """Less the settings that only the sweep's other runs read."""
+    config = compose(overrides.values(), **changes)
+    read = [text for key, text in overrides.items() if not idle_reason(config, key)]
+    return config if len(read) == len(overrides) else compose(read, **changes)
+
+
 def plain_request(given: Overrides, varied: Sequence[str], compose: Composer) -> Request:
-    """One point of a sweep with no experiment. It is labelled by the `varied` settings."""
-    seed = {"seed": value_of(given["seed"])} if "seed" in given and "${" not in given["seed"] else {}
-    config = compose({key: text for key, text in given.items() if key not in seed}, **seed)
-    return Request(" ".join(given[key] for key in varied) or config["choices"]["method"], config)
+    """One point of a sweep with no table. It is labelled by the `varied` settings."""
+    config = _composed(given, compose)
+    return Request(" ".join(given[key] for key in varied) or config["choices"]["method"], config, given)
 
 
-def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -> list[tuple[Row, Overrides]]:
-    """The rows that are left once `given` has narrowed the table, each with all its overrides."""
+def new_record(experiment: Experiment, given: Overrides, compose: Composer) -> Record:
+    """With the overrides that change the table, rather than choose a part of it."""
+    choosing = {"seed", "source", "data.sources", "target", "benchmark", "data.root", *experiment.axes}
+    changed = [key for key in sorted(given.keys() - choosing) if not (is_incidental(key) or for_hydra(key))]
+    config = compose(
+        (
+            as_overrides(experiment.settings) | {key: given[key] for key in given.keys() & {"benchmark", "data.root"}}
+        ).values()
+    )
+    changes = {key: written(value_of(given[key])) if "=" in given[key] else "removed" for key in changed}
+    return Record(experiment, config["choices"]["benchmark"], config["data"]["root"], changes)
+
+
+def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -> list[tuple[Row, Overrides, bool]]:
+    """The rows left once `given` has narrowed the table, each with its overrides and whether they keep it that row."""
     groups = {group: value_of(given[group]) for group in GROUPS if group in given}
-    for group, choice in groups.items():
-        require_choice(group, choice, options(group, compose.config_dir))
     chosen = {group: choice for group, choice in groups.items() if group not in experiment.axes}
 
     def setting(row: Row, key: str) -> Any:
         settings = experiment.row_settings(row, chosen)
-        return settings[key] if key in settings else _lookup(compose(as_overrides(settings)), key)
+        return settings[key] if key in settings else _lookup(compose(as_overrides(settings).values()), key)
 
-    rows = experiment.own_rows
+    rows, kept = experiment.own_rows, True
     for key in sorted(experiment.axes & given.keys(), key=lambda key: (key not in GROUPS, key)):
         matching = [row for row in rows if setting(row, key) == value_of(given[key])]
         if not matching and key in GROUPS:
             valid = ", ".join(dict.fromkeys(setting(row, key) for row in rows))
             raise NoSuchRow(f"{experiment.name} has no row with {given[key]}. Choose from: {valid}.")
         if not matching:
-            print(f"{experiment.name} has no row with {given[key]}, so these runs will be listed outside its table.")
+            kept = False
+            say(f"{experiment.name} has no row with {given[key]}, so these runs will be listed outside its table.")
         rows = matching or rows
 
     # A setting of one method goes to the rows that have it.
@@ -61,6 +87,7 @@ def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -
             row,
             as_overrides(experiment.row_settings(row, chosen))
             | {key: text for key, text in given.items() if key not in partial or setting(row, key) is not _ABSENT},
+            kept,
         )
         for row in rows
     ]
@@ -68,10 +95,11 @@ def row_overrides(experiment: Experiment, given: Overrides, compose: Composer) -
 
 def require_used(given: Overrides, requests: Sequence[Request]) -> None:
     """A setting that no row of any table has is a mistake."""
+    require_read([*given], [request.config for request in requests])
     for key, text in given.items():
         if requests and text.startswith(_OF_SOME_ROWS) and all(_lookup(r.config, key) is _ABSENT for r in requests):
             group = key.partition(".")[0]
-            known = {f"{group}.{name}" for request in requests for name in request.config[group]}
+            known = {f"{group}.{name}" for request in requests for name in _lookup(request.config, f"{group}.")}
             require_choice("setting", key, sorted(known))
 
 
@@ -79,21 +107,24 @@ def table_requests(
     experiment: Experiment, given: Overrides, compose: Composer, benchmarks: Benchmarks
 ) -> list[Request]:
     """Seed by seed, so that an interrupted sweep has whole tables to show."""
-    given = dict(given)
+    given, record = dict(given), new_record(experiment, given, compose)
     seeds = [value_of(given.pop("seed"))] if "seed" in given else experiment.seeds
     per_target = any(row.adaptation for row in experiment.own_rows)
-    only_target = value_of(given.pop("target")) if per_target and "target" in given else None
+    only_target = value_of(given.pop("target")) if "target" in given else None
+    if only_target and not per_target:
+        raise NoSuchRow(f"{experiment.name} has no row that adapts to a target.")
     runs = [
-        (row, *run)
-        for row, overrides in row_overrides(experiment, given, compose)
+        (row, kept, *run)
+        for row, overrides, kept in row_overrides(experiment, given, compose)
         for run in _row_runs(experiment, row, overrides, only_target, compose, benchmarks)
     ]
     requests = []
     for seed in seeds:
-        for row, overrides, target, domains in runs:
-            config = compose(overrides, seed=seed, **({"target": target} if target else {}))
+        for row, kept, overrides, target, domains in runs:
+            config = _composed(overrides, compose, seed=seed, target=target)
             config["choices"]["experiment"] = experiment.name
-            requests.append(Request(f"{experiment.name}: {', '.join(row.labels)}; {domains}; seed {seed}", config))
+            label = f"{experiment.name}: {', '.join(row.labels)}; {domains}; seed {seed}"
+            requests.append(Request(label, config, overrides, record, row if kept else None))
     return requests
 
 
@@ -106,7 +137,7 @@ def _row_runs(
     benchmarks: Benchmarks,
 ) -> Iterator[tuple[Overrides, str | None, str]]:
     """The overrides, the target to adapt to and the domains' names, for each run of one seed."""
-    config = compose(overrides)
+    config = compose(overrides.values())
     benchmark = benchmarks(config)
     rest = {key: text for key, text in overrides.items() if key not in ("source", "data.sources")}
 
@@ -135,6 +166,6 @@ def _row_runs(
 
 def _lookup(config: Config, key: str) -> Any:
     node: Any = config["choices"] if key in GROUPS else config
-    for name in key.split("."):
+    for name in filter(None, key.split(".")):
         node = node.get(name, _ABSENT) if isinstance(node, dict) else _ABSENT
     return node

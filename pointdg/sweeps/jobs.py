@@ -4,66 +4,58 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pointdg.config.checks import check_method
+from pointdg.config.schema import Config
+from pointdg.config.settings import reading_settings, training_settings
 from pointdg.errors import UserError
-from pointdg.experiment.checks import check_method
-from pointdg.experiment.config import Config
-from pointdg.experiment.plan import plan
-from pointdg.report.finished import find_runs, protocol
-from pointdg.runs import CONFIG, LAST, RESULTS
 from pointdg.specs import digest
 from pointdg.sweeps.expansion import Request
 from pointdg.sweeps.loaded import Benchmarks
+from pointdg.training.plan import Run, Stored, plan, stored_runs
 
 
 @dataclass
 class Job:
-    """`experiments` are all that asked for it. `folder` is None where no data was loaded to name it."""
+    """`status` is done, to score, to resume, to do or failed. `folder` is None where no data was loaded to name it."""
 
     label: str
     config: Config
-    experiments: set[str]
-    id: str = ""
-    folder: Path | None = None
+    run: Run | None = None
     error: str | None = None
 
     @property
+    def folder(self) -> Path | None:
+        return self.run.folder if self.run else None
+
+    @property
     def status(self) -> str:
-        if self.folder and (self.folder / RESULTS).exists():
-            return "done"
-        if self.error:
-            return "failed"
-        return "to resume" if self.folder and (self.folder / LAST).exists() else "to do"
+        return "failed" if self.error else self.run.status if self.run else "to do"
 
 
-def plan_jobs(requests: Sequence[Request], parent: Path, benchmarks: Benchmarks, dry_run: bool = False) -> list[Job]:
+def plan_jobs(
+    requests: Sequence[Request], parent: Path, benchmarks: Benchmarks, dry_run: bool, retrain: bool
+) -> list[Job]:
     """A job that can't be planned carries its error. A dry run in a folder with no runs needs no data."""
-    folders = _folders(parent)
-    jobs: dict[str, Job] = {}
+    known, jobs = stored_runs(parent), dict[str, Job]()
+    needs_data = bool(known) or not dry_run
     for request in requests:
         config = request.config
-        job = Job(request.label, config, set())
-        job.id = digest(protocol(config), config["seed"], config["target"], config["data"]["sources"])
+        job, key = Job(request.label, config), digest(training_settings(config), reading_settings(config))
         try:
             check_method(config)
-            if folders or not dry_run:
-                run = plan(config, parent, benchmarks(config))
-                job.id, job.folder = run.id, folders.get(run.id, run.folder)
-                job.config = run.config | {"output_dir": str(job.folder)}
+            if needs_data:
+                job.run = run = plan(config, parent, benchmarks(config), known, retrain)
+                job.config, key = run.config, run.identity["id"]
+                known.append(Stored(run.folder, run.identity, None))
+                if request.table and request.row:
+                    request.table.fill(request.row, run.data.sources, config["target"], config["seed"], key)
         except UserError as error:
             job.error = str(error)
-        jobs.setdefault(job.id, job).experiments.add(config["choices"].get("experiment", ""))
-    errors = {job.error for job in jobs.values()}
-    if len(errors) == 1 and None not in errors:
+        jobs.setdefault(key, job)
+    if len(errors := {job.error for job in jobs.values()}) == 1 and None not in errors:
         raise UserError(*errors)
+    if len({job.folder or job.label for job in jobs.values()}) < len(jobs) and any(
+        r.config["output_dir"] for r in requests
+    ):
+        raise UserError("hydra.sweep.subdir gives several jobs one folder. Put ${hydra.job.num} in it.")
     return [*jobs.values()]
-
-
-def _folders(parent: Path) -> dict[str, Path]:
-    """Runs by id, under whatever name: those started directly in `parent`, and those finished anywhere below."""
-    folders = {}
-    for path in sorted(parent.glob(f"*/{CONFIG}")):
-        with path.open("rb") as file:
-            header = file.readline(100).decode(errors="replace").split()
-        if header[:-1] == ["#", "pointdg", "run"]:
-            folders[header[-1]] = path.parent
-    return folders | {run.id: run.folder for run in find_runs(parent)[0]}

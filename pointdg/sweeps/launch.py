@@ -4,82 +4,68 @@ import os
 import tempfile
 import time
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import hydra
 import torch
 import yaml
 from filelock import FileLock
-from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf.errors import OmegaConfBaseException
+from hydra._internal.hydra import Hydra
 
-from pointdg.errors import UserError
-from pointdg.experiment.config import CONF, override_for, search_path
-from pointdg.experiment.plan import plan
-from pointdg.experiment.run import execute
+from pointdg.config.compose import Composer, hydra_session
+from pointdg.config.overrides import key_of, override_for
+from pointdg.errors import UserError, say
 from pointdg.files import write_text
+from pointdg.specs import Spec
 from pointdg.sweeps.jobs import Job
-from pointdg.sweeps.loaded import Benchmarks
-from pointdg.sweeps.overrides import key_of
 from pointdg.sweeps.task import ALIVE, Task
+from pointdg.training.run import execute
 
-_PLUGINS = "The joblib and submitit launchers need hydra-joblib-launcher and hydra-submitit-launcher installed."
 _QUIET = ["hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.output_subdir=null", "hydra.sweep.subdir=."]
 _WEEK_MINUTES = 7 * 24 * 60
 
 
-def run_in_turn(jobs: Sequence[Job], benchmarks: Benchmarks) -> None:
+def run_in_turn(jobs: Sequence[Job]) -> None:
     for number, job in enumerate(jobs, 1):
-        print(f"[{number}/{len(jobs)}] {job.label}", flush=True)
+        say(f"[{number}/{len(jobs)}] {job.label}")
         try:
-            execute(plan(job.config, benchmark=benchmarks(job.config)))
+            assert job.run
+            execute(job.run)
         except UserError as error:
             job.error = str(error)
-            print(f"Failed: {error}")
+            say(f"Failed: {error}")
         except Exception as error:
             job.error = f"{type(error).__name__}: {error}"
             traceback.print_exc()
 
 
-def launcher_kind(overrides: Sequence[str], config_dir: str | Path | None) -> str:
-    """The name of the launcher's class. Wrong overrides are refused."""
-    with _hydra():
-        try:
-            config = hydra.compose(None, [*search_path(config_dir), *overrides], return_hydra_config=True)
-        except (HydraException, OmegaConfBaseException) as error:
-            reason = str(error).split("Config search path")[0].strip()
-            raise UserError(f"Can't set up the launcher: {reason}\n{_PLUGINS}") from error
-    return config.hydra.launcher._target_.rpartition(".")[2]
-
-
-def run_by_launcher(jobs: Sequence[Job], overrides: Sequence[str], parent: Path, config_dir: str | Path | None) -> None:
-    kind = launcher_kind(overrides, config_dir)
+def run_by_launcher(jobs: Sequence[Job], overrides: Sequence[str], parent: Path, compose: Composer) -> None:
+    """`overrides` are Hydra's own, and the overlay that may hold more."""
+    launcher = compose.hydra(overrides).launcher
+    kind = launcher._target_.rpartition(".")[2]
     (parent / ".launches").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=parent / ".launches"))
     for number, job in enumerate(jobs):
-        config = job.config | {"trainer": job.config["trainer"] | {"enable_progress_bar": False}}
-        write_text(folder / f"{number}.yaml", yaml.safe_dump(config, sort_keys=False))
+        write_text(folder / f"{number}.yaml", yaml.safe_dump(job.config, sort_keys=False))
 
     gpus = gpu_slots([job.config["trainer"] for job in jobs])
     local = kind in ("JoblibLauncher", "LocalLauncher")
     task = Task(folder, [job.label for job in jobs], (gpus or [{}] * max(2, os.cpu_count() or 1)) if local else [])
-    defaults = {
-        "JoblibLauncher": [f"hydra.launcher.n_jobs={len(gpus)}"] if gpus else [],
-        "LocalLauncher": [f"hydra.launcher.timeout_min={_WEEK_MINUTES}"],
-        # A job that runs out of time is queued again, and resumes.
-        "SlurmLauncher": ["hydra.launcher.max_num_timeout=100"],
-    }.get(kind, [])
-    defaults += [*_QUIET, override_for("hydra.sweep.dir", folder), "hydra.job.name=pointdg"]
-    chosen = {key_of(override): override for override in [*defaults, *search_path(config_dir), *overrides]}
-    print(f"Handing {len(jobs)} jobs to {kind}. Their logs go to {folder}", flush=True)
+    # A setting of the launcher, the plugin's default, and ours in its place.
+    name, theirs, ours = {
+        "JoblibLauncher": ("n_jobs", -1, len(gpus) or -1),
+        "LocalLauncher": ("timeout_min", 60, _WEEK_MINUTES),
+        "SlurmLauncher": ("max_num_timeout", 0, 100),  # A job that runs out of time is queued again, and resumes.
+    }.get(kind, ("", 0, 0))
+    defaults = [f"hydra.launcher.{name}={ours}"] if launcher.get(name) == theirs else []
+    fixed = [*_QUIET, override_for("hydra.sweep.dir", folder), "hydra.sweeper.params=null"]
+    chosen = {key_of(text): text for text in [*defaults, *compose.as_hydra_takes_them(overrides), *fixed]}
+    say(f"Handing {len(jobs)} jobs to {kind}. Their logs go to {folder}")
     lost = "It did not finish."
-    with _hydra() as engine, FileLock(folder / ALIVE):
+    with hydra_session(), FileLock(folder / ALIVE):
         try:
-            engine.multirun(None, task, [*chosen.values(), f"+job=range({len(jobs)})"])
+            engine = Hydra("pointdg", compose.loader)
+            engine.multirun(compose.config_name, task, [*chosen.values(), f"+job=range({len(jobs)})"])
         except Exception as error:
             lost = f"The launcher stopped waiting for it. {type(error).__name__}: {error}"
     for number, job in enumerate(jobs):
@@ -88,7 +74,7 @@ def run_by_launcher(jobs: Sequence[Job], overrides: Sequence[str], parent: Path,
             job.error = recorded.read_text(encoding="utf-8") if recorded.exists() else lost
 
 
-def gpu_slots(trainers: Sequence[dict[str, Any]]) -> list[dict[str, str]]:
+def gpu_slots(trainers: Sequence[Spec]) -> list[dict[str, str]]:
     """The visible GPUs, in sets as large as the largest job needs. Empty if the jobs use none."""
     wanted = [trainer["devices"] for trainer in trainers if trainer["accelerator"] in ("auto", "gpu", "cuda")]
     count = torch.cuda.device_count()
@@ -100,9 +86,3 @@ def gpu_slots(trainers: Sequence[dict[str, Any]]) -> list[dict[str, str]]:
     return [
         {"CUDA_VISIBLE_DEVICES": ",".join(names[start : start + size])} for start in range(0, count - size + 1, size)
     ]
-
-
-@contextmanager
-def _hydra() -> Iterator[Any]:
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        yield GlobalHydra.instance().hydra

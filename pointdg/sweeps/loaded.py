@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from pointdg.config.data import open_benchmark
+from pointdg.config.schema import Config
 from pointdg.data.benchmark import Benchmark
 from pointdg.errors import UserError
-from pointdg.experiment.config import Config
-from pointdg.experiment.domains import open_benchmark
 
 
 class Benchmarks:
@@ -17,7 +17,7 @@ class Benchmarks:
         benchmark = open_benchmark(config)
         key = repr((config["benchmark"], vars(benchmark)))
         if key not in self._open:
-            for name in ("load", "has_split", "targets"):
+            for name in ("load", "has_split", "targets", "unusable"):
                 setattr(benchmark, name, _remembering(getattr(benchmark, name)))
             self._open[key] = benchmark
         return self._open[key]

@@ -11,8 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from pointdg.experiment.processes import run_module
+from pointdg.errors import say
 from pointdg.files import write_text
+from pointdg.training.processes import run_worker
 
 ALIVE = "sweep.lock"
 
@@ -33,11 +34,9 @@ class Task:
         number = config.job
         log = self.folder / f"{number}.log"
         with self._slot() as environment, log.open("ab") as file:
-            print(f"[{number + 1}/{len(self.labels)}] {self.labels[number]} (log: {log})", flush=True)
+            say(f"[{number + 1}/{len(self.labels)}] {self.labels[number]} (log: {log})")
             # In a process of its own, a job that crashes takes no other with it, and gives its GPU back whole.
-            status = run_module(
-                "pointdg.sweeps.child", self.folder / f"{number}.yaml", self._end_with_sweep, environment, file
-            )
+            status = run_worker("job", self.folder / f"{number}.yaml", self._end_with_sweep, environment, file)
         if status:
             lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines() or ["It left no message."]
             reason = f"It was killed by signal {-status}." if status < 0 else lines[-1].removeprefix("Error: ")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pointdg.errors import require_choice
 from pointdg.transforms.sampling import squared_distances, uniform
 
 
@@ -54,7 +55,7 @@ def normalise(points: Tensor) -> Tensor:
 
 @dataclass
 class Pose:
-    """In order: per-axis stretch and mirror, normalising, scale, a turn about z, a small tilt, a shift."""
+    """In order: per-axis stretch and mirror, normalising, scale, a turn about `axis`, a small tilt, a shift."""
 
     stretch: float = 1.0
     mirror: bool = False
@@ -63,6 +64,10 @@ class Pose:
     turn: bool = True
     tilt: float = 0.0
     shift: float = 0.0
+    axis: str | None = "z"
+
+    def __post_init__(self) -> None:
+        require_choice("augment.pose.axis", self.axis or "z", "xyz")
 
     def sample(self, points: Tensor) -> Affine:
         axes = self.stretch ** uniform(points, -1, 1, 3)
@@ -71,7 +76,7 @@ class Pose:
         shape = Affine(axes.diag_embed(), points.new_zeros(len(points), 1, 3))
         if self.renormalise:
             shape = normalising(points, shape.matrix)
-        turn = rotation(uniform(points, 0, 2 * math.pi * self.turn), 2)
+        turn = rotation(uniform(points, 0, 2 * math.pi * self.turn), "xyz".index(self.axis or "z"))
         tilt = euler_rotation(torch.randn_like(axes).clamp(-3, 3) * self.tilt)
         matrix = uniform(points, self.scale[0], self.scale[1], 1, 1) * turn @ tilt
         return Affine(shape.matrix @ matrix, shape.shift @ matrix + uniform(points, -self.shift, self.shift, 1, 1))

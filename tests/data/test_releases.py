@@ -12,7 +12,6 @@ import pytest
 from pointdg.data.benchmarks.pointda import PointDA
 from pointdg.data.benchmarks.sim2real import Sim2Real
 from pointdg.data.clouds import Clouds
-from pointdg.data.prepare import prepare
 from pointdg.errors import UserError
 
 TEN = ["bathtub", "bed", "bookshelf", "cabinet", "chair", "lamp", "monitor", "plant", "sofa", "table"]
@@ -20,6 +19,13 @@ ELEVEN = {"bed": 10, "cabinet": 3, "chair": 4, "desk": 5, "display": 6, "door": 
 ELEVEN |= {"sofa": 13, "table": 9, "toilet": 14}
 NINE = {"bag": 0, "bed": 10, "cabinet": 3, "chair": 4, "display": 6, "pillow": 11, "shelf": 8, "sofa": 13}
 NINE |= {"table": 9}
+
+
+def prepare(points, count):
+    """As the papers' code does it: every point, in its place."""
+    assert len(points) == count
+    centred = points - points.mean(axis=0)
+    return centred / np.linalg.norm(centred, axis=1).max()
 
 
 def shape(seed, up="z"):

@@ -74,5 +74,5 @@ def test_icp_undoes_a_small_motion():
 
 def test_validation_takes_its_share_of_each_class_but_never_the_last():
     labels = np.repeat([0, 1, 2], [50, 3, 1])
-    assert np.bincount(labels[splits.hold_out(labels, 0.1, 0)], minlength=3).tolist() == [5, 1, 0]
-    assert not splits.hold_out(labels, 0, 0).any()
+    assert np.bincount(labels[splits.hold_out(labels, np.arange(54), 0.1, 0)], minlength=3).tolist() == [5, 1, 0]
+    assert not splits.hold_out(labels, np.arange(54), 0, 0).any()

@@ -8,8 +8,9 @@ import pytest
 import torch
 
 import pointdg
-from pointdg import checkpoint, runs
+from pointdg import runs
 from pointdg.cli import main
+from pointdg.inference import checkpoint
 
 HERE = Path(__file__).parent
 
@@ -33,3 +34,57 @@ def test_stored_results_are_reported(path, tmp_path, capsys):
     shutil.copy(path, tmp_path / "run")
     main(["report", str(tmp_path)])
     assert f"{json.loads(path.read_text())['accuracy']['scan']['overall']:.1f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/results.json")), ids=lambda path: path.parent.name)
+def test_stored_results_open_whole(path):
+    def within(stored, read):
+        if isinstance(stored, dict):
+            return all(key == "output_dir" or within(value, read[key]) for key, value in stored.items())
+        return stored == read
+
+    assert within(json.loads(path.read_text()), runs.read_results(path.parent))
+
+
+def finished_run_of_version_1(folder, **changes):
+    folder.mkdir(parents=True)
+    results = json.loads((HERE / "1/results.json").read_text())
+    for group, settings in changes.items():
+        results["config"][group] |= settings
+    (folder / "results.json").write_text(json.dumps(results))
+    shutil.copy(HERE / "1/sug_pointnet.ckpt", folder / "best.ckpt")
+    return results
+
+
+def test_a_finished_run_of_version_1_is_found_and_not_repeated(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    stored = finished_run_of_version_1(tmp_path / "outputs/any name")
+    network = "backbone=pointnet backbone.widths=[4,4,8] backbone.width=8 head.widths=[8] head.dropout=[0]"
+    data = "benchmark=toy benchmark.train_per_class=8 benchmark.test_per_class=2 data.num_points=64 data.batch_size=4"
+    results = pointdg.train(
+        *f"method=sug method.high.tap=head1 recipe=none trainer.max_epochs=4 {network} {data}".split()
+    )
+    assert (results["id"], results["timings"]) == (stored["id"], stored["timings"])
+    assert "Reusing the finished run" in capsys.readouterr().out
+
+
+def test_a_checkpoint_of_version_1_takes_its_up_axis_from_the_results_beside_it(tmp_path):
+    finished_run_of_version_1(tmp_path / "run", data={"up": "Y"})
+    assert pointdg.load(tmp_path / "run").up_axis() == "y"
+
+
+def test_a_sweep_of_version_1_keeps_its_table(tmp_path, capsys):
+    finished_run_of_version_1(tmp_path / "run", choices={"experiment": "sug_table9"})
+    main(["report", str(tmp_path), "--experiment", "sug_table9"])
+    (row,) = [line.split() for line in capsys.readouterr().out.splitlines() if "16.7" in line]
+    assert row[:2] == ["0.5", "1"]
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/table.json")), ids=lambda path: path.parent.name)
+def test_a_stored_record_gives_its_table(path, tmp_path, capsys):
+    (tmp_path / ".tables").mkdir()
+    shutil.copy(path, tmp_path / ".tables")
+    shutil.copy(path.with_name("results.json"), tmp_path)
+    main(["report", str(tmp_path)])
+    printed = capsys.readouterr().out
+    assert "SUG, Table 9" in printed and "Other runs" not in printed

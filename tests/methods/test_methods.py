@@ -6,15 +6,15 @@ from pytorch_lightning import Trainer
 
 from benchmarks.textbook import textbook
 from pointdg import ops
+from pointdg.config.compose import Composer, compose
 from pointdg.data.batches import make_batch
-from pointdg.experiment import fitting
-from pointdg.experiment.config import compose, options
 from pointdg.losses.contrastive import info_nce
 from pointdg.losses.mmd import soft_mmd
 from pointdg.losses.weights import class_weights, inverse_distance_weights, symmetric_kl
 from pointdg.models.parts import transport_plan
 from pointdg.runs import read_metrics
 from pointdg.specs import locate
+from pointdg.training import building
 from pointdg.transforms.pose import normalise
 
 COUNTS = torch.tensor([1, 32, 243])
@@ -25,7 +25,7 @@ def gradients(monkeypatch):
     """For each parameter of the next run's method, whether each gradient it got was finite."""
     seen = {}
 
-    def watched(*args, build=fitting.build_method):
+    def watched(*args, build=building.build_method):
         method = build(*args)
         for name, parameter in method.named_parameters():
             if parameter.requires_grad:
@@ -33,7 +33,7 @@ def gradients(monkeypatch):
                 parameter.register_hook(lambda grad, name=name: seen[name].append(bool(grad.isfinite().all())))
         return method
 
-    monkeypatch.setattr(fitting, "build_method", watched)
+    monkeypatch.setattr(building, "build_method", watched)
     return seen
 
 
@@ -44,14 +44,14 @@ def one_step(method):
     return [f"method={method}", "trainer.max_epochs=1", "trainer.limit_train_batches=1", *small, *target]
 
 
-@pytest.mark.parametrize("backbone", options("backbone"))
-@pytest.mark.parametrize("method", options("method"))
+@pytest.mark.parametrize("backbone", Composer().options("backbone"))
+@pytest.mark.parametrize("method", Composer().options("method"))
 def test_every_method_trains_every_parameter_of_every_backbone(train, gradients, method, backbone):
     train(*one_step(method), f"backbone={backbone}")
     assert gradients and not [name for name, finite in gradients.items() if not (finite and all(finite))]
 
 
-@pytest.mark.parametrize("method", options("method"))
+@pytest.mark.parametrize("method", Composer().options("method"))
 def test_every_method_runs_in_bfloat16(train, gradients, method):
     train(*one_step(method), "backbone=dgcnn", "trainer.precision=bf16-mixed")
     assert all(finite and all(finite) for finite in gradients.values())
@@ -79,8 +79,9 @@ def test_variants_train(train, gradients, variant):
 def setup(tiny):
     def build(*overrides, groups=1):
         config = compose(tiny("head.dropout=[0,0]", *overrides))
-        method = fitting.build_method(config, COUNTS, groups)
+        method = building.build_method(config, COUNTS, groups)
         method.trainer = Trainer(max_epochs=1, accelerator="cpu", logger=False, enable_checkpointing=False)
+        method.trainer.optimizers = [torch.optim.Adam(method.parameters(), config["optimizer"]["lr"])]
         points, labels = normalise(torch.randn(8, 40, 3)), torch.randint(3, (8,))
         return method, make_batch(points, labels, method.augment, method.views, method.view_tasks())
 

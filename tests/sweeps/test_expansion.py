@@ -3,22 +3,23 @@
 import statistics
 
 import pytest
+import torch
 
+from pointdg.config.compose import Composer, compose
+from pointdg.config.experiments import load_experiment, table_names
+from pointdg.config.overrides import combinations
 from pointdg.errors import UserError
-from pointdg.experiment.config import compose
-from pointdg.sweeps.composer import Composer
+from pointdg.report.tabulate import paper_columns
+from pointdg.specs import build
 from pointdg.sweeps.expansion import table_requests
-from pointdg.sweeps.experiments import experiment_names, load_experiment
 from pointdg.sweeps.loaded import Benchmarks
-from pointdg.sweeps.overrides import combinations
-from pointdg.sweeps.tabulate import paper_columns
 
 COMPOSE = Composer()
 
 
 def configs(name, *overrides):
     (given,) = combinations(overrides)
-    return [request.config for request in table_requests(load_experiment(name), given, COMPOSE, Benchmarks())]
+    return [request.config for request in table_requests(load_experiment(name, COMPOSE), given, COMPOSE, Benchmarks())]
 
 
 def domains(config):
@@ -38,6 +39,16 @@ def test_sugs_rows_all_train_as_sug():
     assert [(job["choices"]["recipe"], job["choices"]["augment"], job["data"]["align"]) for job in jobs[:2]] == [
         ("sug_pointnet", "turn", False),
         ("sug_dgcnn", "turn", True),
+    ]
+
+
+@pytest.mark.parametrize(("overrides", "axis"), [([], 0), (["data.align=true"], 2)])
+def test_unaligned_clouds_are_turned_about_x(overrides, axis):
+    job = configs("sug_table7", *overrides)[0]
+    points = torch.randn(8, 16, 3)
+    turned = build(job["augment"] | {"jitter": 0.0})(points)
+    assert [torch.allclose(turned[..., each], points[..., each]) for each in range(3)] == [
+        each == axis for each in range(3)
     ]
 
 
@@ -76,9 +87,9 @@ def test_sweep_syntax():
     assert (points[0]["data.root"], points[0]["head.widths"]) == ("data.root=a,b (1)", "head.widths=[8,4]")
 
 
-@pytest.mark.parametrize("name", [name for name in experiment_names() if load_experiment(name).trains])
+@pytest.mark.parametrize("name", [name for name in table_names(Composer()) if load_experiment(name, COMPOSE).trains])
 def test_published_figures_agree_with_their_published_averages(name):
-    experiment = load_experiment(name)
+    experiment = load_experiment(name, COMPOSE)
     columns = paper_columns(experiment)
     for figures in filter(None, (each for row in experiment.rows for each in (row.published, row.published_oracle))):
         by_pairs = {column.pairs: figure for column, figure in zip(columns, figures, strict=True) if not column.only}
@@ -90,12 +101,12 @@ def test_published_figures_agree_with_their_published_averages(name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("rows: [{label: a, setings: {}}]", "Unknown key 'setings'"),
+        ("rows: [{label: a, setings: {}}]", "Unknown setting 'rows.0.setings'"),
         ("rows: [{label: [a, b]}]", "one label for each"),
         ("rows: [{label: a, settings: {data: {align: false}}}]", "data.align, not nested"),
         ("rows: [{label: a, settings: {seed: 1}}]", "sets seed itself"),
         ("seeds: 3\nrows: [{label: a}]", "seeds must be a list"),
-        ("title: nothing", "needs rows"),
+        ("title: nothing", "rows is missing"),
         ("rows: [", "mine.yaml"),
         ("- a list", "mine.yaml"),
     ],
@@ -104,4 +115,4 @@ def test_a_faulty_file_is_named(tmp_path, text, message):
     (tmp_path / "experiment").mkdir()
     (tmp_path / "experiment" / "mine.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        load_experiment("mine", tmp_path)
+        load_experiment("mine", Composer(tmp_path))

@@ -66,14 +66,14 @@ def test_the_visible_gpus_are_shared_out(monkeypatch, devices, expected):
 def test_no_two_jobs_hold_one_gpu_and_a_crash_is_recorded(tmp_path, monkeypatch):
     held, used = {"0": threading.Lock(), "1": threading.Lock()}, []
 
-    def job(module, config, every_second, environment, log):
+    def job(role, config, every_second, environment, log):
         assert held[environment["GPU"]].acquire(blocking=False)
         used.append(environment["GPU"])
         time.sleep(0.1)
         held[environment["GPU"]].release()
         return -9 if config.stem == "3" else 0
 
-    monkeypatch.setattr(task, "run_module", job)
+    monkeypatch.setattr(task, "run_worker", job)
     work = task.Task(tmp_path, ["job"] * 5, [{"GPU": "0"}, {"GPU": "1"}])
     with FileLock(tmp_path / task.ALIVE), ThreadPoolExecutor(5) as pool:
         [*pool.map(work, (SimpleNamespace(job=number) for number in range(5)))]

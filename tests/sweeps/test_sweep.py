@@ -7,10 +7,11 @@ import pytest
 import torch
 
 import pointdg
-from pointdg.checkpoint import Checkpoint
 from pointdg.cli import main
+from pointdg.config.compose import Composer
+from pointdg.config.experiments import table_names
 from pointdg.errors import UserError
-from pointdg.sweeps.experiments import experiment_names
+from pointdg.inference.checkpoint import Checkpoint
 from pointdg.sweeps.sweep import sweep
 
 
@@ -57,7 +58,7 @@ def test_tables_share_jobs_with_each_other_and_with_single_runs(tiny, tmp_path, 
     common = tiny("seed=0", f"output_dir={tmp_path}")
     jobs = sweep(["experiment=sug_table7,sug_table8", *common], dry_run=True)
     assert [job.status for job in jobs] == ["done"] + ["to do"] * 5
-    assert jobs[0].folder == tmp_path / "any name" and jobs[0].experiments == {"sug_table7", "sug_table8"}
+    assert jobs[0].folder == tmp_path / "any name"
 
     capsys.readouterr()
     sweep(["experiment=sug_table9", "method.alignment_weight=0.5", *common])
@@ -80,18 +81,18 @@ def test_a_users_own_experiment(tiny, tmp_path):
         ("mine", "high"),
     }
     main(["report", str(tmp_path / "runs")])
-    assert {row["experiment"] for row in figures(tmp_path / "runs")} == {"runs"}
+    assert {row["row"] for row in figures(tmp_path / "runs")} == {"low", "high"}
 
 
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("experiment=sug_table12", "Choose from: leaderboard"),
+        ("experiment=sug_table12", "Choose from: .*leaderboard"),
         ("method=sug,pgd", "Unknown method 'pgd'"),
         ("seed=zero", "seed must be a whole number"),
         ("trainer.max_epoch=1,2", "Unknown setting"),
         ("optimizer.lr=interval(0,1)", "Can't sweep"),
-        ("hydra/launcher=none_such", "Can't set up the launcher"),
+        ("hydra/launcher=none_such", "Choose from: basic, joblib"),
         ("source=nowhere", "Unknown domain 'nowhere'"),
     ],
 )
@@ -113,7 +114,7 @@ QUICK = ("leaderboard", "pdg_table3", "sug_table3", "sug_table4")
 
 
 @pytest.mark.parametrize(
-    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in experiment_names()]
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in table_names(Composer())]
 )
 def test_every_experiment_fills_its_table(tiny, tmp_path, name):
     overrides = tiny("trainer.max_epochs=1", "trainer.limit_train_batches=1", "seed=0", f"output_dir={tmp_path}")

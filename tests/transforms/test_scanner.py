@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from pointdg.experiment.config import compose
+from pointdg.config.compose import compose
 from pointdg.specs import build
 from pointdg.transforms.camera import Camera, close_gaps
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from pytest import approx
 
-from pointdg.experiment.config import compose, options
+from pointdg.config.compose import Composer, compose
 from pointdg.specs import build
 from pointdg.transforms import corruptions, graded
 from pointdg.transforms.pose import Pose, normalise, rotation
@@ -27,7 +27,7 @@ def distinct(cloud):
     return {tuple(point) for point in cloud.tolist()}
 
 
-@pytest.mark.parametrize("name", options("augment"))
+@pytest.mark.parametrize("name", Composer().options("augment"))
 def test_augmentations_are_seeded_keep_the_shape_and_report_their_pose(name, clouds):
     augment, before = augmentation(name), clouds.clone()
     torch.manual_seed(1)

@@ -1,28 +1,52 @@
-"""The user's own data: `<root>/<domain>/<class>/[train|test/]<files>`."""
+"""The user's own data: `<root>/<domain>/<class>/[train|test/][<object>/]<files>`."""
 
 from collections.abc import Sequence
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from pointdg.data.benchmark import FileBenchmark
-from pointdg.data.benchmarks.folder_layout import class_and_split, read_layout
+from pointdg.data.benchmarks.folder_layout import read_layout
+from pointdg.data.benchmarks.folder_splits import SPLIT_WORDS, mark_test_objects
 from pointdg.data.clouds import Clouds
+from pointdg.data.copies import same_objects
 from pointdg.data.listing import BadFiles, Listing
-from pointdg.data.objects import is_readable, is_stack, visible_entries, walk
+from pointdg.data.objects import is_foreign, is_readable, is_stack, visible_entries, walk
 from pointdg.data.readers import SUFFIXES
-from pointdg.errors import UserError
+from pointdg.errors import UserError, require_choice
 
 
 class Folder(FileBenchmark):
-    """Besides "train" and "test" there is the split "all", to score every object of a target."""
+    """Besides "train" and "test" there is the split "all".
+
+    Args:
+        ignore: Patterns such as `*_pose.txt`, of files and folders to leave out.
+        subfolders: `objects` if a folder within a class holds the files of one object, or else `collections`.
+        **settings: Those of `Benchmark`.
+
+    Example:
+        clouds = Folder(root="parts", num_points=1024, up={"scans": "y"}).load("scans", "all")
+    """
 
     splits = ("train", "test", "all")
+
+    def __init__(self, *, ignore: Sequence[str] | str = (), subfolders: str = "objects", **settings: Any) -> None:
+        super().__init__(**settings)
+        require_choice("benchmark.subfolders", subfolders, ["objects", "collections"])
+        self.ignore = [ignore] if isinstance(ignore, str) else [*map(str, ignore or ())]
+        self.subfolders = subfolders
 
     @property
     def domains(self) -> list[str]:
         if not self.root.is_dir():
             raise UserError(f"There is no folder {self.root}. Set data.root to the one that holds your domains.")
-        found = [entry.name for entry in visible_entries(self.root) if self._is_domain(Path(entry.path))]
+        splits = self._root_splits()
+        found = [path.name for path in self._folders() if path.name not in splits and _has_classes(path)]
+        if splits and self.root.name in found:
+            raise UserError(f"{self.root} has splits of its own and a domain of its own name. Rename the latter.")
+        found += [self.root.name] if any(_has_classes(self.root / split) for split in splits) else []
         if not found:
             raise UserError(
                 f"{self.root} holds no domain. Expected <root>/<domain>/<class>/<files>, with files in "
@@ -31,37 +55,92 @@ class Folder(FileBenchmark):
             )
         return found
 
-    def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing:
-        layout = read_layout(self.root / domain, self.up_of(domain))
-        classes = sorted({item.class_name for item in layout.items}, key=_numbers_in_order)
-        items = [item for item, side in zip(layout.items, layout.splits, strict=True) if split in (side, "all")]
-        return Listing(tuple(classes), items, layout.problems)
+    def unusable(self) -> dict[str, str]:
+        used = {*self.domains, *self._root_splits()}
+        return {
+            path.name: "it has no class folder with a mesh or a cloud"
+            for path in self._folders()
+            if path.name not in used and any(walk(path))
+        }
+
+    def listing(self, domain: str, split: str = "all", sources: Sequence[str] = ()) -> Listing:
+        """Every file, whatever the split: which are copies of each other shows only once they are read."""
+        splits = self._root_splits() if domain == self.root.name else []
+        folder = self.root if splits else self.root / domain
+        return read_layout(folder, domain, self.up_of(domain), splits, self.ignore, self.subfolders == "objects")
+
+    def has_split(self, domain: str, split: str) -> bool:
+        self.check(domain, split)
+        return bool(_members(self._everything(domain), split).any())
 
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
+        self.check(domain, split)
         try:
-            return super().load(domain, split)
+            clouds = self._everything(domain)
         except BadFiles as error:
-            problems = error.problems
-        # The run is lost anyway, so go on and name every bad file, rather than one split's at each attempt.
-        for other in product(self.domains, ("train", "test")):
+            # The run is lost anyway, so go on and name every bad file, rather than one domain's at each attempt.
+            raise BadFiles([*error.problems, *self._problems_beside(domain)]) from None
+        if not _members(clouds, split).any():
+            raise self._empty(domain, split)
+        return clouds.where(_members(clouds, split))
+
+    def usable(self, domain: str) -> tuple[Clouds | None, list[str]]:
+        """The objects that can be read, and what is wrong with the rest."""
+        try:
+            return self._everything(domain), []
+        except BadFiles as error:
+            listing, problems = self.listing(domain), error.problems
+        causes = {problem[:end] for problem in problems for end in range(len(problem)) if problem.startswith(": ", end)}
+        good = replace(listing, items=[item for item in listing.items if item.name not in causes], problems=[])
+        return self._everything(domain, replace(good, variant="usable")) if good.items else None, problems
+
+    def _everything(self, domain: str, listing: Listing | None = None) -> Clouds:
+        listing = listing or self.listing(domain)
+        clouds = self._load_listed(listing, domain, "all")
+        groups = same_objects([item.thing for item in listing.items], clouds.signatures)
+        sides, in_test = np.array([item.side for item in listing.items]), mark_test_objects(listing.items, groups)
+        return replace(clouds, groups=groups, sides=sides, in_test=in_test)
+
+    def _problems_beside(self, domain: str) -> list[str]:
+        problems = []
+        for other in self.domains:
             try:
-                if other != (domain, split) and self.has_split(*other):
-                    super().load(*other)
+                if other != domain:
+                    self._everything(other)
             except BadFiles as error:
                 problems += error.problems
-        raise BadFiles(problems)
+        return problems
 
-    def _is_domain(self, folder: Path) -> bool:
-        if not folder.is_dir() or folder.resolve() == self.cache_dir.resolve():
-            return False
-        try:
-            return any(
-                is_stack(parts[-1]) or (is_readable(parts[-1]) and class_and_split(parts[:-1])[0])
-                for parts in walk(folder)
+    def _folders(self) -> list[Path]:
+        """Not the cache, nor runs, whose CSV files would pass for clouds."""
+        folders = [Path(entry.path) for entry in visible_entries(self.root) if entry.is_dir()]
+        return [
+            path
+            for path in folders
+            if path.resolve() != self.cache_dir.resolve()
+            and path.name not in ("lost+found", *self.ignore)
+            and not any(any(path.glob(f"{above}metrics.csv")) for above in ("", "*/"))
+        ]
+
+    def _root_splits(self) -> list[str]:
+        """The folders of `<root>/{train,test}/<class>`, which are one domain under the root's name."""
+        names = [path.name for path in self._folders() if path.name.lower() in SPLIT_WORDS]
+        return names if len({SPLIT_WORDS[name.lower()] for name in names}) > 1 else []
+
+
+def _members(clouds: Clouds, split: str) -> np.ndarray:
+    return {"train": ~clouds.in_test, "test": clouds.in_test, "all": np.ones(len(clouds), bool)}[split]
+
+
+def _has_classes(folder: Path) -> bool:
+    try:
+        return any(
+            is_stack(parts[-1])
+            or (
+                any(name.lower() not in SPLIT_WORDS for name in parts[:-1])
+                and (is_readable(parts[-1]) or is_foreign(parts[-1]))
             )
-        except UserError:
-            return folder.name != "lost+found"  # Loading it will say what cannot be listed.
-
-
-def _numbers_in_order(name: str) -> tuple[int, str]:
-    return (int(name), name) if name.isdecimal() else (-1, name)
+            for parts in walk(folder)
+        )
+    except UserError:
+        return True  # Loading it will say what cannot be listed.

@@ -1,118 +1,142 @@
-"""Work out the class and the split of every file in one of the user's own domains."""
+"""Work out the class, the named split and the physical object of every file in one of the user's own domains."""
 
-import hashlib
 import re
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
-from pointdg.data.listing import Item
-from pointdg.data.objects import is_readable, is_stack, walk
-from pointdg.data.readers import naming
-from pointdg.data.readers.stacks import Stack
+from pointdg.data.benchmarks.folder_splits import SPLIT_WORDS, apply_split_lists, is_split_list, settle_validation
+from pointdg.data.benchmarks.folder_stacks import stack_items, variant_problems
+from pointdg.data.clouds import class_key
+from pointdg.data.listing import Item, Listing
+from pointdg.data.objects import is_foreign, is_note, is_readable, is_stack, walk
+from pointdg.data.readers import READERS, naming
 from pointdg.errors import UserError
 
-TEST_SHARE = 0.2
-SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("test", "testing"), "test"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-}
-CLASS_NAME_FILES = ("shape_names.txt", "classes.txt")
+Parts = tuple[str, ...]
+
+_COMPANIONS = re.compile(
+    r".*\.(bak|bmp|docx?|exr|gif|html?|ini|ipynb|jpe?g|json|log|md|mp4|mtl|odt|pdf|png|prj|py|sh|svg|tga|tiff?|toml"
+    r"|webp|xlsx?|xml|ya?ml)"
+)
+_IGNORE = "or leave it out with benchmark.ignore=['{}']"
 
 
-@dataclass
-class Layout:
-    """`splits[i]` is "train" or "test" for `items[i]`. `skipped` are the files that hold no object of a class."""
+class Place(NamedTuple):
+    """What the folders above a file say. `inner` are those that name neither its class nor its split."""
 
-    items: list[Item] = field(default_factory=list)
-    splits: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    class_name: str
+    side: str
+    inner: Parts
 
 
-def class_and_split(folders: tuple[str, ...]) -> tuple[str, str]:
-    """From the folders between a domain and a file, in either order. Each is "" if they do not say."""
-    splits = [SPLIT_WORDS[name.lower()] for name in folders if name.lower() in SPLIT_WORDS]
-    if len(folders) > 1 and folders[0].lower() == "train" and folders[1].lower() in SPLIT_WORDS:
-        return folders[0], splits[1]  # The vehicle.
-    others = [name for name in folders if name.lower() not in SPLIT_WORDS]
-    # macOS writes accents as separate characters, and classes are matched by name.
-    return unicodedata.normalize("NFC", others[0]) if others else "", splits[0] if splits else ""
+def read_layout(
+    folder: Path, name: str, up: str, only: Sequence[str] = (), ignore: Sequence[str] = (), by_subfolder: bool = True
+) -> Listing:
+    """The domain `name`: all of `folder`, or `only` these of its subfolders, less what matches `ignore`."""
+    files = [(top, *parts) for top in only for parts in walk(folder / top)] if only else [*walk(folder)]
+    listing, left_out = Listing(()), defaultdict(list)
+    prefix = "" if only else f"{name}/"
 
+    def ignored(parts: Parts) -> bool:
+        return any(fnmatch(text, pattern) for pattern in ignore for text in (*parts, prefix + "/".join(parts)))
 
-def read_layout(folder: Path, up: str) -> Layout:
-    layout = Layout()
-    places: dict[tuple[str, ...], tuple[str, str]] = {}
-    for parts in walk(folder):
-        inner = "/".join(parts)
-        if parts[:-1] not in places:
-            places[parts[:-1]] = class_and_split(parts[:-1])
-        class_name, split = places[parts[:-1]]
-        item = Item(f"{folder}/{inner}", f"{folder.name}/{inner}", class_name, up)
+    left_out["that match benchmark.ignore"] = [prefix + "/".join(parts) for parts in files if ignored(parts)]
+    files = [parts for parts in files if not is_note(parts[-1]) and not ignored(parts)]
+    places = _places(files, prefix, listing.problems, by_subfolder)
+    stems = {(*parts[:-1], parts[-1].rpartition(".")[0]) for parts in files if is_readable(parts[-1])}
+    lists = [folder / parts[0] for parts in files if len(parts) == 1 and is_split_list(parts[0])]
+    for parts in files:
+        place, inner, (stem, _, suffix) = places[parts[:-1]], "/".join(parts), parts[-1].rpartition(".")
+        thing = "/".join([place.side, place.class_name, place.inner[0] if place.inner else f"{stem}."])
+        item = Item(f"{folder}/{inner}", prefix + inner, place.class_name, up, None, place.side, thing)
         if is_stack(inner):
             try:
                 with naming(item.name):
-                    rows = _stack_rows(item, folder)
-                layout.items += rows
-                layout.splits += [split or _split_in_name(parts[-1])] * len(rows)
+                    listing.items += stack_items(item, folder, one_thing=bool(place.inner))
             except UserError as error:
-                layout.problems.append(str(error))
-        elif class_name and is_readable(parts[-1]):
-            layout.items.append(item)
-            layout.splits.append(split)
+                listing.problems.append(str(error))
+        elif not place.class_name:
+            left_out["outside any class folder"] += [] if Path(item.path) in lists else [item.name]
+        elif is_readable(parts[-1]):
+            listing.items.append(item)
+        elif (*parts[:-1], stem) in stems or _COMPANIONS.fullmatch(parts[-1].lower()):
+            left_out[f"of type .{suffix.lower()}"].append(item.name)
         else:
-            layout.skipped.append(item.name)
-    validation = "train" if "test" in layout.splits else "test"
-    layout.splits = [validation if split == "val" else split for split in layout.splits]
-    _draw_missing_splits(layout)
-    return layout
+            kind = "its format can't be read" if is_foreign(parts[-1]) else "its type is unknown"
+            fix = _IGNORE.format(f"*.{suffix}" if stem else parts[-1])
+            listing.problems.append(f"{item.name}: {kind}. Convert it to one of {', '.join(READERS)}, {fix}")
+
+    listing.problems += variant_problems(listing.items)
+    left_out["that no list of a split names"] = apply_split_lists(listing, lists)
+    settle_validation(listing, name)
+    listing.classes = tuple(sorted({item.class_name for item in listing.items}, key=_numbers_in_order))
+    listing.problems += [] if listing.problems else _class_problems(listing.classes, [*places.values()], prefix)
+    listing.notes += [
+        f"{len(names)} file(s) {cause} left out, such as {names[0]}" for cause, names in left_out.items() if names
+    ]
+    return listing
 
 
-def _split_in_name(file_name: str) -> str:
-    words = re.findall("[a-z]+", file_name.lower())
-    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), "")
+def _places(files: Sequence[Parts], prefix: str, problems: list[str], by_subfolder: bool) -> dict[Parts, Place]:
+    splits = _split_folders(files, prefix, problems)
+    places = {}
+    for folders in dict.fromkeys(parts[:-1] for parts in files):
+        side, below = (SPLIT_WORDS[folders[0].lower()], folders[1:]) if {*folders[:1]} & splits else ("", folders)
+        side = side or next((SPLIT_WORDS[word] for word in map(str.lower, below[1:]) if word in SPLIT_WORDS), "")
+        inner = [name for name in below[1:] if name.lower() not in SPLIT_WORDS and f".{name.lower()}" not in READERS]
+        # macOS writes accents as separate characters.
+        class_name = unicodedata.normalize("NFC", below[0]) if below else ""
+        places[folders] = Place(class_name, side, tuple(inner) if by_subfolder else ())
+
+    # A level at which every class has just one folder, such as meshes/, tells no two objects apart.
+    used = {parts[:-1] for parts in files if is_readable(parts[-1]) and places[parts[:-1]].class_name}
+    while used and all(places[folders].inner for folders in used):
+        firsts = {(*places[folders][:2], places[folders].inner[0]) for folders in used}
+        if len(firsts) > len({first[:2] for first in firsts}):
+            break
+        places = {folders: place._replace(inner=place.inner[1:]) for folders, place in places.items()}
+    return places
 
 
-def _stack_rows(file: Item, domain_folder: Path) -> list[Item]:
-    with Stack(file.path) as stack:
-        labels, rows = stack.labels(), stack.rows
-    if file.class_name:
-        if labels and len(set(labels)) > 1:
-            raise UserError(f"it has several classes but lies in a class folder. Move it to {domain_folder}")
-        classes = [file.class_name] * rows
-    elif labels is None:
-        raise UserError("it has no dataset 'label'. Add one, or move the file into a class folder")
-    else:
-        classes = _label_names(labels, domain_folder)
-    return [file._replace(name=f"{file.name}#{row}", class_name=name, row=row) for row, name in enumerate(classes)]
+def _split_folders(files: Sequence[Parts], prefix: str, problems: list[str]) -> set[str]:
+    """The domain's own folders that are splits. One that is named like a split may be a class: valid, or train."""
+    children: dict[str, set[str]] = defaultdict(set)
+    for parts in files:
+        if len(parts) > 1 and not is_stack(parts[-1]) and (is_readable(parts[-1]) or is_foreign(parts[-1])):
+            children[parts[0]].add(parts[1] if len(parts) > 2 else "")
+    named = {parts[0] for parts in files if len(parts) > 1 and parts[0].lower() in SPLIT_WORDS}
+    classes, splits = children.keys() - named, set()
+    for name in sorted(named):
+        if children[name] and all(child.lower() in SPLIT_WORDS for child in children[name]) and classes:
+            continue
+        if not (classes and children[name]) or children[name] & classes:
+            splits.add(name)
+        elif len(named) > 1 or name.lower() not in ("valid", "train"):
+            problems.append(
+                f"{prefix}{name}: it lies beside class folders, and could be a class or a split. If it is a class, "
+                f"rename it. If it is a split, sort its files into {name}/<class>/, {_IGNORE.format(name)}"
+            )
+    return splits
 
 
-def _label_names(labels: list[int], folder: Path) -> list[str]:
-    for file in CLASS_NAME_FILES:
-        if (folder / file).is_file():
-            names = [line.strip() for line in (folder / file).read_text("utf-8-sig").strip().splitlines()]
-            if max(labels) >= len(names) or not all(names):
-                raise UserError(f"{file} must name its labels 0 to {max(labels)}, one a line, with no blank line")
-            return [names[label] for label in labels]
-    return [str(label) for label in labels]
+def _class_problems(classes: Sequence[str], places: Sequence[Place], prefix: str) -> list[str]:
+    spellings = defaultdict(list)
+    for name in classes:
+        spellings[class_key(name)].append(name)
+    problems = [
+        f"{prefix}{names[0]}: {names[1]} is the same name, spelled another way. Merge the two, or rename one"
+        for names in spellings.values()
+        if len(names) > 1
+    ]
+    return problems + [
+        f"{prefix}{name}: this class has files, but no mesh or cloud among them. Convert them, {_IGNORE.format(name)}"
+        for name in sorted({place.class_name for place in places} - {"", *classes})
+    ]
 
 
-def _draw_missing_splits(layout: Layout) -> None:
-    """Each object draws its side from its own name, so that adding files does not move the others.
-
-    The name counts without its domain and extension: one part saved in two formats stays on one side.
-    """
-    draws: dict[str, dict[int, float]] = defaultdict(dict)
-    for index, (item, split) in enumerate(zip(layout.items, layout.splits, strict=True)):
-        if not split:
-            stem = item.name.partition("/")[2].rpartition(".")[0]
-            digest = hashlib.sha256(ascii((stem, item.row)).encode()).digest()
-            draws[item.class_name][index] = int.from_bytes(digest[:6]) / 2**48
-    for of_class in draws.values():
-        lowest, highest = min(of_class.values()), max(of_class.values())
-        for index, draw in of_class.items():
-            # Even the smallest class keeps one object to train on and then one to test.
-            is_test = draw != highest and (draw < TEST_SHARE or draw == lowest)
-            layout.splits[index] = "test" if is_test else "train"
+def _numbers_in_order(name: str) -> tuple[int, str]:
+    return (int(name), name) if name.isdecimal() else (-1, name)

@@ -29,6 +29,8 @@ OFFICIAL_COUNTS = {
 class PointDA(FileBenchmark):
     """`root` is the PointDA_data folder, its zip, or the folder that holds either. `url` names a mirror."""
 
+    published = True
+
     def __init__(self, *, url: str | None = None, **settings: Any) -> None:
         super().__init__(**settings)
         self.url = url or URL

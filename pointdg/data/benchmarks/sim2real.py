@@ -41,6 +41,8 @@ class Sim2Real(FileBenchmark):
     `variants` are the scan domains to score, all three by default. `url` names a mirror of MetaSets' archives.
     """
 
+    published = True
+
     def __init__(self, *, variants: Sequence[str] | str | None = None, url: str | None = None, **settings: Any) -> None:
         super().__init__(**settings)
         self.variants = [variants] if isinstance(variants, str) else list(SCAN_FILES if variants is None else variants)

@@ -10,7 +10,7 @@ from pointdg.data.benchmark import Benchmark, require_count
 from pointdg.data.benchmarks.furniture import DESIGNS, generate
 from pointdg.data.cache import Content, cached
 from pointdg.data.clouds import Clouds
-from pointdg.data.prepare import prepare
+from pointdg.data.prepare import Prepared
 
 # Raise it whenever the furniture changes.
 VERSION = "2"
@@ -18,7 +18,18 @@ BLOCK_OBJECTS = 64
 
 
 class Toy(Benchmark):
-    """The same objects on every run. `root` is not used."""
+    """The same objects on every run, generated from no files.
+
+    Args:
+        train_per_class: The training objects of each class in each domain.
+        test_per_class: The test objects of each.
+        **settings: Those of `Benchmark`.
+
+    Example:
+        clouds = Toy(num_points=1024).load("scan", "test")
+    """
+
+    published = True
 
     def __init__(self, *, train_per_class: int = 64, test_per_class: int = 32, **settings: Any) -> None:
         super().__init__(**settings)
@@ -42,10 +53,11 @@ class Toy(Benchmark):
         content = Content(tuple(DESIGNS), names, labels, self.num_points, self._blocks(domain, split))
         return cached(self._cache_file(domain, split, count), VERSION, lambda: content)
 
-    def _blocks(self, domain: str, split: str) -> Iterator[np.ndarray]:
+    def _blocks(self, domain: str, split: str) -> Iterator[Prepared]:
         count = self.per_class[split]
         for design in DESIGNS:
             random = np.random.default_rng(zlib.crc32(f"{domain}/{design}/{split}".encode()))
             for start in range(0, count, BLOCK_OBJECTS):
                 clouds = generate(design, domain, min(BLOCK_OBJECTS, count - start), self.num_points, random)
-                yield np.stack([prepare(cloud, self.num_points, self.up_of(domain)) for cloud in clouds])
+                prepared = [self.preparation_of(domain).of_points(cloud, self.up_of(domain)) for cloud in clouds]
+                yield Prepared(*map(np.stack, zip(*prepared, strict=True)))

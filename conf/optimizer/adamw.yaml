@@ -1,0 +1,4 @@
+_target_: torch.optim.AdamW
+lr: 1.0e-3
+final_lr: 1.0e-5  # where the schedule ends
+weight_decay: 0.05

@@ -1,0 +1,2 @@
+_target_: pointdg.methods.schedules.Cosine
+interval: epoch  # or step

@@ -1,2 +1,0 @@
-# @package data
-sources: [modelnet]

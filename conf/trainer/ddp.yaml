@@ -1,0 +1,3 @@
+defaults: [gpu]
+
+devices: auto

@@ -1,0 +1,1 @@
+"""Settings: composing them with Hydra, their schema, and the files that declare tables."""

@@ -1,0 +1,200 @@
+"""From overrides to a resolved, checked config. It leaves Hydra's global state alone, so it works inside an app."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from pointdg.config.checks import check_hydra, check_settings
+from pointdg.config.overrides import GROUPS, NAMES, PATHS, for_hydra, key_of, override_for, value_of
+from pointdg.config.schema import Config, checked
+from pointdg.errors import UserError, require_choice
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries conf/ inside the package; a checkout has it alongside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+# Stands for the run's folder in callbacks, loggers and the trainer, until the run has one.
+RUN_FOLDER = "<output_dir>"
+
+Tree = dict[str, Any]
+
+
+class Composer:
+    """Composes each set of overrides once. The arguments are Hydra's flags of the same names."""
+
+    def __init__(
+        self, config_dir: str | Path | None = None, config_name: str = "config", config_path: str | Path | None = None
+    ) -> None:
+        for folder in filter(None, (config_dir, config_path)):
+            if not Path(folder).expanduser().is_dir():
+                raise UserError(f"The config folder {folder} does not exist.")
+        self.folders = [Path(each).expanduser().absolute() for each in (config_path, CONF, config_dir) if each]
+        self.config_name = config_name
+        search = create_config_search_path(str(self.folders[0]))
+        for folder in self.folders[1:]:
+            search.get_path().insert(-1, type(search.get_path()[0])("main", str(folder)))
+        self.loader = ConfigLoaderImpl(search)
+        self._trees: dict[frozenset[str], Tree] = {}
+
+    def options(self, group: str) -> list[str]:
+        return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
+
+    def file(self, group: str, name: str) -> Path | None:
+        """One of --config-dir that has the name of one of pointdg's would lose to it, as in any Hydra app."""
+        found = [path for folder in self.folders if (path := folder / group / f"{name}.yaml").is_file()]
+        if found[1:] and found[0].is_relative_to(CONF) and not found[0].samefile(found[1]):
+            raise UserError(f"{found[1]} has the name of one of pointdg's own files, which would hide it. Rename it.")
+        return found[0] if found else None
+
+    def __call__(self, overrides: Iterable[str] = (), **changes: Any) -> Config:
+        """`changes`, by dotted name, spare a sweep from composing again for each seed and target."""
+        with _explained():
+            composed = OmegaConf.create(self.tree([*overrides]))
+            for key, value in changes.items():
+                OmegaConf.update(composed, key, value)
+            folder, hydras = composed.output_dir, composed.hydra.run.dir
+            if folder and hydras and folder != hydras:
+                raise UserError("output_dir and hydra.run.dir name one and the same folder. Set only one.")
+            composed.output_dir = RUN_FOLDER
+            # A key of the user's own is there to be interpolated.
+            kept = [
+                key for key in map(str, composed) if key in Config.__annotations__ or f"${{{key}" not in str(composed)
+            ]
+            config: Any = {key: _plain(composed[key]) for key in kept if key != "hydra"}
+        config["output_dir"] = str(folder or hydras) if folder or hydras else None
+        _fill_in(config)
+        check_settings(checked(Config, config))
+        return config
+
+    def hydra(self, overrides: Sequence[str]) -> DictConfig:
+        """Hydra's own settings."""
+        return OmegaConf.create(self.tree(overrides)).hydra
+
+    def tree(self, overrides: Sequence[str]) -> Tree:
+        if (key := frozenset(overrides)) not in self._trees:
+            self._trees[key] = self._compose(overrides)
+        return self._trees[key]
+
+    def as_hydra_takes_them(self, overrides: Sequence[str]) -> list[str]:
+        if {"source", "data.sources"} <= {*map(key_of, overrides)}:
+            raise UserError("source and data.sources both say what to train on. Give only one.")
+        return [*map(self._translated, overrides)]
+
+    def _compose(self, overrides: Sequence[str]) -> Tree:
+        taken = self.as_hydra_takes_them(overrides)
+        with hydra_session(), _explained(lambda: self._load([text for text in taken if key_of(text) in NAMES])):
+            tree = _without_hydra_resolver(self._load(taken))
+        check_hydra(tree["hydra"], [*filter(for_hydra, overrides)])
+        chosen = {group: name for group, name in tree["hydra"]["runtime"]["choices"].items() if name}
+        choices = {group: str(chosen.get(group, "none")) for group in GROUPS} | tree.get("choices", {})
+        for group, name in chosen.items():
+            if self.file(group, name) or group not in ("recipe", "source"):
+                continue
+            if group == "source":
+                tree["data"]["sources"] = tree["data"]["sources"] or [name]
+            else:
+                require_choice(group, name, [*self.options(group), f"{choices['method']}_{choices['backbone']}"])
+                choices["recipe"] = "none"
+        return tree | {"choices": choices | ({"experiment": chosen["experiment"]} if "experiment" in chosen else {})}
+
+    def _load(self, overrides: list[str]) -> Any:
+        return OmegaConf.to_container(self.loader.load_configuration(self.config_name, overrides, RunMode.RUN, False))
+
+    def _translated(self, override: str) -> str:
+        key, text = key_of(override), override.partition("=")[2]
+        if override.startswith("~") or text.startswith("${"):
+            return override
+        if key not in (*PATHS, *NAMES):
+            # So that +optimizer._target_= holds whether or not the file has one.
+            return f"+{override}" if re.match(r"\+\w+\.", override) else override
+        value = value_of(override)
+        if key in NAMES and isinstance(value, list) and key != "callbacks":
+            raise UserError(f"{key} takes one name. To train on several domains, write data.sources=[a,b].")
+        if key in NAMES and value == text and "," in text:
+            raise UserError(f"{override} names several. Add -m to run each in turn.")
+        if key == "source" and value is not None and not self.file(key, value):
+            return override_for("data.sources", [value])
+        if key in GROUPS:
+            value = "none" if value is None else value.replace("one-cycle", "one_cycle") if value == text else value
+            if key == "recipe":  # Hydra would skip it, since it is optional.
+                require_choice(key, value, self.options(key))
+        return override_for(key, value)
+
+
+def compose(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> Config:
+    return Composer(config_dir)(overrides)
+
+
+@contextmanager
+def hydra_session() -> Iterator[None]:
+    """Hydra's rules of version 1.3, whichever the surrounding app has chosen."""
+    base = version.VersionBase.instance()
+    theirs = base.version_base
+    setup_globals()
+    version.setbase("1.3")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is missing `_self_`")
+            yield
+    finally:
+        base.version_base = theirs
+
+
+def _plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
+
+
+def _without_hydra_resolver(node: Any) -> Any:
+    """`${hydra:...}` reads the global state of a job that Hydra itself started."""
+    if isinstance(node, dict):
+        return {str(key): _without_hydra_resolver(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [*map(_without_hydra_resolver, node)]
+    if isinstance(node, str):
+        return node.replace("${hydra:runtime.output_dir}", "${output_dir}").replace("${hydra:", "${hydra.")
+    return node
+
+
+def _fill_in(config: Tree) -> None:
+    data, pose = config["data"], config["augment"].get("pose") or {}
+    if data["sources"] is not None:
+        named = data["sources"] if isinstance(data["sources"], list) else [data["sources"]]
+        data["sources"] = sorted({*map(str, named)})
+    if not data["align"] and pose.get("turn") and not pose.get("axis"):
+        pose["axis"] = "x"
+    for group in ("scheduler", "callbacks", "logger"):
+        config[group] = config.get(group) or {}
+
+
+@contextmanager
+def _explained(without_values: Any = None) -> Iterator[None]:
+    """`without_values` composes the groups alone, to list the settings that there are."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if error.options:
+            require_choice(group, name, error.options)
+        raise UserError(str(error).split("Config search path")[0].strip()) from error
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        if without_values and (unknown := re.match(r"Could not override '([^']*)'", str(error))):
+            node, path = without_values(), ""
+            for name in unknown[1].split("."):
+                if isinstance(node, dict):
+                    siblings = dict.fromkeys([*node, *([] if path else NAMES)])
+                    require_choice("setting", path + name, [f"{path}{sibling}" for sibling in siblings])
+                    node, path = node.get(name), f"{path}{name}."
+        cause = str(error) or str(error.__context__)
+        raise UserError(f"Can't compose the config: {cause.split('See http')[0].strip()}") from error

@@ -1,0 +1,1 @@
+"""A trained model: its checkpoint, predictions, scores and export. None of it needs Lightning or Hydra."""

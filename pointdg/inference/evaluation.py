@@ -1,0 +1,74 @@
+"""Scores a checkpoint on any benchmark, clean and under graded corruptions."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pointdg.data.benchmark import Benchmark
+from pointdg.data.domains import Seen, TestSet, load_test_sets
+from pointdg.errors import UserError, require_choice
+from pointdg.inference.checkpoint import Preprocessing
+from pointdg.inference.classifier import Classifier, agreed
+from pointdg.inference.scores import FORMAT_VERSION, Corrupted, Evaluation
+from pointdg.inference.scoring import accuracies, describe, outputs
+from pointdg.transforms.graded import GRADED
+from pointdg.transforms.pose import normalise
+
+
+def read_as_trained(benchmark: Benchmark, domains: Sequence[str], stored: Preprocessing) -> None:
+    """Where the user named no up axis or columns, a domain gets those of its namesake, or those that all had."""
+    for domain in domains:
+        if benchmark.align and isinstance(benchmark.up, dict) and domain not in benchmark.up:
+            if domain in stored["up"] and (not benchmark.published or stored["up"].keys() <= {*benchmark.domains}):
+                benchmark.up[domain] = stored["up"][domain]
+            elif not benchmark.published:
+                benchmark.up[domain] = agreed(stored["up"], "z", "up axes", f"'data.up={{{domain}:AXIS}}'")
+        if isinstance(benchmark.columns, dict) and domain not in benchmark.columns and not benchmark.published:
+            known = {domain: stored["columns"][domain]} if domain in stored["columns"] else stored["columns"]
+            benchmark.columns[domain] = agreed(known, None, "columns", f"'data.columns={{{domain}:[X,Y,Z]}}'")
+
+
+def evaluate(
+    classifier: Classifier,
+    seen: Seen,
+    benchmark: Benchmark,
+    sources: Sequence[str],
+    domains: Sequence[str] = (),
+    target_split: str | None = None,
+    robustness_seed: int | None = None,
+) -> Evaluation:
+    """Scores `domains`, by default all. `sources` are those of the benchmark that decide its targets."""
+    available = [*sources, *benchmark.targets(sources)]
+    for domain in domains:
+        require_choice("domain", domain, available)
+    read_as_trained(benchmark, domains or available, classifier.preprocessing)
+    tests, unscored = load_test_sets(benchmark, domains or available, target_split, seen, classifier.classes, sources)
+    if not tests:
+        reasons = "; ".join(f"{domain}: {reason}" for domain, reason in unscored.items())
+        raise UserError(f"Nothing can be scored ({reasons}). The model's classes are {', '.join(classifier.classes)}.")
+
+    accuracy = {}
+    for domain, test in tests.items():
+        accuracy[domain] = describe(outputs(classifier, test.objects, classifier.device), test, classifier.classes)
+        if robustness_seed is not None:
+            accuracy[domain]["robustness"] = _robustness(classifier, test, robustness_seed)
+    return {
+        "format_version": FORMAT_VERSION,
+        "classes": classifier.classes,
+        "votes": classifier.votes,
+        "accuracy": accuracy,
+        "unscored": unscored if domains else unscored | benchmark.unusable(),
+    }
+
+
+def _robustness(classifier: Classifier, test: TestSet, seed: int) -> list[Corrupted]:
+    def scores(name: str, corrupt: Callable[[Tensor, float], Tensor], strength: float) -> Corrupted:
+        torch.manual_seed(seed)
+        logits = outputs(
+            lambda points: classifier(normalise(corrupt(points, strength))), test.objects, classifier.device
+        )
+        found = accuracies(logits, test.objects, classifier.classes)
+        return Corrupted(corruption=name, strength=strength, overall=found["overall"], class_mean=found["class_mean"])
+
+    return [scores(name, corrupt, strength) for name, (corrupt, strengths) in GRADED.items() for strength in strengths]

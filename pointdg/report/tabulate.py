@@ -1,0 +1,225 @@
+"""Turns the runs placed in an experiment into its table."""
+
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pointdg.config.experiments import Experiment, Row
+from pointdg.errors import UserError
+from pointdg.report.finished import FinishedRun
+from pointdg.report.records import Placement, Record
+from pointdg.report.table import MEANING, ORACLE, PUBLISHED, PUBLISHED_ORACLE, Cell, Confusion, Line, Table, left_out
+
+Sources = tuple[str, ...]
+Pair = tuple[Sources, str]
+
+_MEASURES = ("overall", "class mean", ORACLE)
+_CHOSEN = {
+    "source_val": "the checkpoint that is best on source validation",
+    "last": "the last checkpoint",
+    "last_five": "the mean of the last five epochs",
+    "mmd_plateau": "the checkpoint at which the MMD settled",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """The mean over `pairs` of source and target. With `only`, it shows that one figure in place of all measures."""
+
+    title: str
+    pairs: tuple[Pair, ...]
+    only: str | None = None
+
+
+def tabulate(placement: Placement, trust_official: bool = False) -> list[Table]:
+    """One table, or with a column per class, one for each source and target."""
+    experiment, runs, own = placement.experiment, placement.runs, placement.record.own_benchmark
+    verdicts = {run.results["data"]["official"] for run in runs}
+    official = own and verdicts <= ({True, None} if trust_official else {True})
+    targets = {sources: _targets(placement, sources, own) for sources in placement.sources}
+    notes = [*_notes(placement, official, unverified=own and False not in verdicts)]
+    # The papers' letters stand for the papers' data.
+    shown = {name for sources, names in targets.items() for name in (*sources, *names)}
+    short = {name: letter for name, letter in experiment.short.items() if name in shown and official}
+    notes += [", ".join(f"{letter} is {name}" for name, letter in short.items()) + "."] if short else []
+    if "classes" not in experiment.columns:
+        return [_table(placement, experiment.title, [*_columns(experiment, targets, short)], official, notes)]
+    tables = []
+    for pair in [(sources, target) for sources, names in targets.items() for target in names]:
+        classes = next((run for run in runs if run.sources == pair[0]), runs[0]).results["classes"]
+        columns = [Column(name, (pair,), f"class:{name}") for name in classes]
+        columns += [Column(f"[{measure}]", (pair,), measure) for measure in ("class mean", "overall", ORACLE)]
+        tables.append(_table(placement, f"{experiment.title} ({_title(pair, short)})", columns, False, notes))
+    return tables
+
+
+def _targets(placement: Placement, sources: Sources, own: bool) -> list[str]:
+    runs = [run for run in placement.runs if run.sources == sources]
+    domains = [domain for run in runs or placement.runs for domain in run.results["accuracy"]]
+    domains += placement.experiment.targets if own else []
+    return placement.experiment.targets_among([name for name in dict.fromkeys(domains) if name not in sources], own)
+
+
+def _named(domains: Sources, short: Mapping[str, str]) -> str:
+    return "+".join(short.get(domain, domain) for domain in domains)
+
+
+def _title(pair: Pair, short: Mapping[str, str]) -> str:
+    return f"{_named(pair[0], short)} → {_named(pair[1:], short)}"
+
+
+def _columns(
+    experiment: Experiment, targets: Mapping[Sources, Sequence[str]], short: Mapping[str, str]
+) -> Iterator[Column]:
+    kinds = experiment.columns
+    for sources, names in targets.items():
+        pairs, itself = tuple((sources, name) for name in names), tuple((sources, name) for name in sources)
+        of = f" ({_named(sources, short)})" if len(targets) > 1 else ""
+        if "pairs" in kinds:
+            yield from (Column(_title(pair, short), (pair,)) for pair in pairs)
+        if "average" in kinds and len(pairs) > ("pairs" in kinds):
+            yield Column(f"Average{of}", pairs)
+        if "source" in kinds:
+            yield Column(f"Source{of}", itself)
+        if "objects" in kinds:
+            yield Column(f"Training objects{of}", itself, "objects")
+    every = tuple((sources, name) for sources, names in targets.items() for name in names)
+    if "grand_average" in kinds and len(every) > ("pairs" in kinds):
+        yield Column("Average of all", every)
+
+
+def _table(placement: Placement, title: str, columns: Sequence[Column], official: bool, notes: list[str]) -> Table:
+    experiment = placement.experiment
+    lines, confusions = [], []
+    for row, runs in zip(experiment.rows, placement.rows, strict=True):
+        if row.quoted and not official:
+            continue
+        cells = _measured(experiment, row, runs, columns) | (_published(experiment, row, columns) if official else {})
+        adapted = row.adaptation or any(run.results["setting"] == "adaptation" for run in runs)
+        setting = "supervised" if row.supervised else "adaptation" if adapted else "generalization"
+        if any(scores["role"] == "transductive" for run in runs for scores in run.results["accuracy"].values()):
+            setting = "transductive"
+        lines.append(Line((*row.labels, setting), cells, row.quoted))
+        for pair in dict.fromkeys(pair for column in columns for pair in column.pairs if pair[1] not in pair[0]):
+            if scored := [*_by_seed(row, runs, pair).values()]:
+                confusions.append(Confusion.of(", ".join(row.labels), _title(pair, {}), scored, pair[1]))
+    labels = [*experiment.labels, "Setting"]
+    if {line.labels[-1] for line in lines} == {"generalization"}:
+        labels, lines = labels[:-1], [Line(line.labels[:-1], line.cells, line.quoted) for line in lines]
+    titles = [column.title for column in columns]
+    return Table(experiment.name, title, labels, titles, lines, notes, placement.runs, confusions)
+
+
+def _by_seed(row: Row, runs: Sequence[FinishedRun], pair: Pair) -> dict[int, FinishedRun]:
+    sources, domain = pair
+    return {
+        run.config["seed"]: run
+        for run in runs
+        if run.sources == ((domain,) if row.supervised else sources)
+        and (run.config["target"] in (None, domain))
+        and domain in run.results["accuracy"]
+    }
+
+
+def _measured(
+    experiment: Experiment, row: Row, runs: Sequence[FinishedRun], columns: Sequence[Column]
+) -> dict[tuple[str, str], Cell]:
+    """An average is taken seed by seed, over the seeds that have all of its parts."""
+    cells = {}
+    for column in columns:
+        parts = [(_by_seed(row, runs, pair), pair[1]) for pair in column.pairs]
+        for measure in [column.only] if column.only else _MEASURES:
+            values = []
+            for seed in sorted({run.config["seed"] for run in runs}):
+                figures = [_figure(experiment, part[seed], domain, measure) for part, domain in parts if seed in part]
+                if len(known := [figure for figure in figures if figure is not None]) == len(parts):
+                    values.append(statistics.fmean(known))
+            if values:
+                cell = Cell(tuple(values), digits=0 if measure == "objects" else 1)
+                cells[column.title, "overall" if column.only else measure] = cell
+    return cells
+
+
+def _last_five(experiment: Experiment, run: FinishedRun) -> bool:
+    return experiment.reported == "last_five" and run.config["selection"] == "last" and run.config["track_targets"]
+
+
+def _figure(experiment: Experiment, run: FinishedRun, domain: str, measure: str) -> float | None:
+    scores, tracked = run.results["accuracy"][domain], run.results["tracked"].get(domain)
+    if measure == "objects":
+        return run.results["data"].get("training_objects")
+    if measure.startswith("class:"):
+        return scores["per_class"].get(measure.removeprefix("class:"))
+    if measure == ORACLE:
+        return tracked["oracle"]["overall"] if tracked else None
+    if _last_five(experiment, run) and domain not in run.sources and not tracked:
+        return None  # The target has changed since training.
+    figures = tracked["last_five"] if tracked and _last_five(experiment, run) else scores
+    return figures["overall"] if measure == "overall" else figures["class_mean"]
+
+
+def paper_columns(experiment: Experiment) -> list[Column]:
+    """The columns that a row's published figures stand in."""
+    targets: dict[Sources, list[str]] = {
+        (name,): [other for other in experiment.targets if other != name] for name in experiment.sources
+    }
+    return [*_columns(experiment, targets, {})]
+
+
+def _published(experiment: Experiment, row: Row, columns: Sequence[Column]) -> dict[tuple[str, str], Cell]:
+    titles, cells = {(column.pairs, column.only): column.title for column in columns}, {}
+    theirs = paper_columns(experiment)
+    for measure, figures in ((PUBLISHED, row.published), (PUBLISHED_ORACLE, row.published_oracle)):
+        if figures and len(figures) != len(theirs):
+            raise UserError(f"In {experiment.name}, the row {row.label!r} needs {len(theirs)} published figures.")
+        for column, figure in zip(theirs, figures, strict=False):
+            if figure is not None and (column.pairs, column.only) in titles:
+                cells[titles[column.pairs, column.only], measure] = Cell((figure,), quoted=True)
+    return cells
+
+
+def _notes(placement: Placement, official: bool, unverified: bool) -> Iterator[str]:
+    experiment, runs = placement.experiment, placement.runs
+    rules = {_CHOSEN["last_five" if _last_five(experiment, run) else run.config["selection"]] for run in runs}
+    splits = {each["split"] for run in runs for each in run.results["accuracy"].values() if each["role"] != "source"}
+    objects = " or ".join("objects" if split == "all" else f"{split} split" for split in sorted(splits or ["test"]))
+    yield f"Accuracy in % on each target's {objects}, of {' or '.join(sorted(rules))}. {MEANING}"
+    yield from left_out(runs)
+    if any(
+        run.config["track_targets"] and {*run.results["accuracy"]} - {*run.results["tracked"], *run.sources}
+        for run in runs
+    ):
+        yield "A target that has changed since training has no figures from its epochs. --retrain would give them."
+    if any(run.results["tracked"] for run in runs):
+        yield "The oracle is the overall accuracy of the epoch that is best on that target: a bound, not a result."
+    if any(row.adaptation for row in experiment.own_rows):
+        yield "Adaptation trains on the target's unlabelled training split, with one model for each target."
+    if experiment.protocol:
+        yield experiment.protocol
+    yield f"Data: {runs[0].data_name}{', the official release' if official else ''}."
+    yield from placement.record.change_notes()
+    if official and any(row.published for row in experiment.rows):
+        yield f"Published figures are quoted from the paper, not reproduced. {experiment.published_note}".strip()
+    elif any(row.published for row in experiment.rows):
+        quoted = ", ".join(row.labels[0] for row in experiment.rows if row.quoted)
+        omitted = f"The published figures{f' and the quoted rows ({quoted})' if quoted else ''} are left out"
+        if unverified:
+            yield f"{omitted}: this data can't be checked against the official release. If it is that, add --official."
+        else:
+            yield f"{omitted}: this is not the official release of the paper's data."
+    yield from experiment.notes
+
+
+def parameter_table(record: Record) -> Table:
+    experiment, column, lines = record.experiment, "Million parameters", []
+    for row in experiment.rows:
+        cells = {}
+        if row.published and (figure := row.published[0]) is not None:
+            cells[column, PUBLISHED] = Cell((figure,), quoted=True)
+        if count := record.counts.get(", ".join(row.labels)):
+            cells[column, "counted"] = Cell((count / 1e6,), digits=2)
+        lines.append(Line(row.labels, cells))
+    notes = ["Counted with 10 classes. Published figures are quoted from the paper.", *experiment.notes]
+    return Table(
+        experiment.name, experiment.title, experiment.labels, [column], lines, [*notes, *record.change_notes()]
+    )

@@ -1,0 +1,178 @@
+"""A run before it starts: its data, its identity, its folder and how far it has got there."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pointdg.config.checks import check_method
+from pointdg.config.data import open_benchmark, source_names
+from pointdg.config.schema import Config, checked
+from pointdg.data.benchmark import Benchmark
+from pointdg.data.domains import TestSet, TrainingData, load_test_sets, load_training_data
+from pointdg.errors import UserError
+from pointdg.inference.checkpoint import Checkpoint, Preprocessing
+from pointdg.inference.scoring import seen_by
+from pointdg.runs import IDENTITY, LAST, RESULTS, Identity, Results, differences, folders_with, read_json, read_results
+from pointdg.specs import digest
+from pointdg.training.identity import identify
+
+DEFAULT_OUTPUTS = Path("outputs")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a folder holds. `results` is None if they are missing or damaged."""
+
+    folder: Path
+    identity: Identity
+    results: Results | None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Stored | None":
+        identity = results = None
+        with suppress(UserError):
+            results = read_results(folder)
+            identity = results["identity"]
+        with suppress(UserError):
+            identity = checked(Identity, read_json(folder / IDENTITY))
+        return cls(folder, identity, results) if identity else None
+
+
+def stored_runs(parent: Path) -> list[Stored]:
+    return [*filter(None, map(Stored.read, folders_with(parent, IDENTITY, RESULTS)))]
+
+
+@dataclass(frozen=True)
+class Run:
+    """`config` is complete: planning it again gives the same run. `twins` are folders of the same training."""
+
+    config: Config
+    benchmark: Benchmark
+    data: TrainingData
+    test_sets: dict[str, TestSet]
+    unscored: dict[str, str]
+    identity: Identity
+    load_seconds: float
+    twins: Sequence[Path] = ()
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.config["output_dir"] or "")
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.data.fingerprint, {name: test.clouds.fingerprint for name, test in self.test_sets.items()})
+
+    @property
+    def tracked(self) -> dict[str, TestSet]:
+        wanted = self.config["track_targets"]
+        return {name: test for name, test in self.test_sets.items() if wanted and name not in self.data.sources}
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        data, benchmark = self.config["data"], self.benchmark
+        known = benchmark.published and not isinstance(benchmark.up, str)
+        domains = [*benchmark.up] if known else benchmark.domains
+        columns = {name: benchmark.preparation_of(name).columns for name in benchmark.domains if data["columns"]}
+        return Preprocessing(
+            num_points=data["num_points"],
+            align=data["align"],
+            clean=data["clean"],
+            up={name: benchmark.up_of(name) for name in domains},
+            columns={name: [*named] if named else None for name, named in columns.items()},
+        )
+
+    def conflicts(self, stored: Stored) -> list[str]:
+        """Why the stored weights are not this run's."""
+        same_data = stored.identity["data"] == self.data.fingerprint
+        if not stored.identity["data"] and (results := stored.results):  # Format 1 has it only with the test sets'.
+            splits = results["data"]["splits"]
+            tests = {
+                name: splits[f"{name}/{each['split']}"]["fingerprint"] for name, each in results["accuracy"].items()
+            }
+            same_data = digest(self.data.fingerprint, tests) == results["data"]["fingerprint"]
+        other_data = "its training objects, or the way they are prepared, have changed"
+        return differences(self.identity, stored.identity) or ([] if same_data else [other_data])
+
+    def is_scored(self, stored: Stored) -> bool:
+        """Whether the stored results are on today's test sets."""
+        if not (results := stored.results):
+            return False
+        scored = {name: (each["split"], each["notes"]) for name, each in results["accuracy"].items()}
+        wanted = {name: (test.split, test.notes) for name, test in self.test_sets.items()}
+        same_sets = results["data"]["fingerprint"] == self.fingerprint
+        return same_sets and scored == wanted and results["unscored"].keys() == self.unscored.keys()
+
+    @property
+    def status(self) -> str:
+        stored = Stored.read(self.folder)
+        if stored is None or self.conflicts(stored):
+            return "to score" if stored is None and any(self.trained_twins()) else "to do"
+        if stored.identity["weights"] is None:
+            return "to resume" if (self.folder / LAST).exists() else "to do"
+        return "done" if self.is_scored(stored) else "to score"
+
+    def trained_twins(self) -> Iterator[Stored]:
+        for twin in filter(None, map(Stored.read, self.twins)):
+            with suppress(UserError):
+                if twin.identity["weights"] in ("", Checkpoint.read(twin.folder).weights_digest):
+                    yield twin
+
+
+def plan(
+    config: Config,
+    parent: Path = DEFAULT_OUTPUTS,
+    benchmark: Benchmark | None = None,
+    known: Sequence[Stored] | None = None,
+    retrain: bool = False,
+) -> Run:
+    """Load the data, importing it if need be. With no `output_dir`, find the run among the `known` in `parent`."""
+    check_method(config)
+    started, benchmark = time.perf_counter(), benchmark or open_benchmark(config)
+    settings = config["data"].copy()
+    settings["sources"] = sources = source_names(config, benchmark)
+    config = {**config, "data": settings}
+    data = _training_data(config, benchmark, sources)
+    domains = [*sources, *benchmark.targets(sources)]
+    tests, unscored = load_test_sets(benchmark, domains, settings["target_split"], data.seen, data.classes, sources)
+    identity = identify(config, data)
+    run = Run(config, benchmark, data, tests, unscored | benchmark.unusable(), identity, time.perf_counter() - started)
+
+    if config["output_dir"]:
+        folder, twins = Path(config["output_dir"]), []
+    else:
+        known = stored_runs(parent) if known is None else known
+        twins = [
+            each for each in known if each.identity["settings"] == identity["settings"] and not run.conflicts(each)
+        ]
+        # Its own scores if they exist; else a run that differs only in what its targets hold, to be scored again.
+        own = [
+            *filter(run.is_scored, twins),
+            *(each for each in twins if each.identity["reading"] == identity["reading"]),
+        ]
+        choices = [config["choices"]["method"], config["choices"]["backbone"], "+".join(sources)[:60]]
+        name = re.sub(r"[^\w+-]", "_", "_".join([*choices, f"seed{config['seed']}", identity["id"][:8]]))
+        folder = own[0].folder if own else parent / name
+    config["output_dir"] = str(folder.expanduser().absolute())
+    if retrain:
+        return run
+    if (stored := Stored.read(run.folder)) and not run.conflicts(stored):
+        identity["id"] = stored.identity["id"]
+    return replace(run, twins=[twin.folder for twin in twins])
+
+
+def _training_data(config: Config, benchmark: Benchmark, sources: list[str]) -> TrainingData:
+    settings = config["data"]
+    data = load_training_data(benchmark, sources, settings["val_fraction"], config["seed"], config["target"])
+    if settings["val_fraction"] not in (0, 0.1) and (data.validation.column("sides") == "val").any():
+        raise UserError("data.val_fraction would do nothing: the source has a val split of its own. Remove it.")
+    seen = data.seen
+    if config["init_from"]:
+        seen = seen.after(seen_by(Checkpoint.read(config["init_from"])))
+    if settings["split_checkpoint"]:
+        teacher = Checkpoint.read(settings["split_checkpoint"])
+        seen = replace(seen, domains=sorted({*seen.domains, *teacher.training["seen"]}))
+    return replace(data, seen=seen)

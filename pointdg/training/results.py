@@ -1,0 +1,102 @@
+"""Scores a trained run's best.ckpt and writes results.json and predictions.csv."""
+
+import platform
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import metadata
+
+import pointdg
+from pointdg.files import write_csv
+from pointdg.inference.checkpoint import Checkpoint
+from pointdg.inference.classifier import Classifier
+from pointdg.inference.scores import FORMAT_VERSION, Accuracy
+from pointdg.inference.scoring import describe, outputs
+from pointdg.runs import (
+    BEST,
+    PREDICTIONS,
+    RESULTS,
+    DataRecord,
+    Identity,
+    Results,
+    SplitRecord,
+    Tracked,
+    read_metrics,
+    write_json,
+)
+from pointdg.training.devices import device_name, devices
+from pointdg.training.plan import Run
+
+_PACKAGES = ("torch", "pytorch-lightning", "hydra-core", "numba", "numpy")
+
+
+def score(run: Run, identity: Identity, split_seconds: float, training_objects: int | None) -> None:
+    started, device, checkpoint = time.perf_counter(), devices(run.config)[0], Checkpoint.read(run.folder)
+    if checkpoint.preprocessing != run.preprocessing and checkpoint.training["complete"]:  # There are new targets.
+        replace(checkpoint, preprocessing=run.preprocessing).save(run.folder / BEST)
+    classifier, classes = Classifier(checkpoint, trust=True).to(device), checkpoint.classes
+    accuracy, predictions = {}, [("domain", "object", "class", "predicted", "confidence")]
+    for domain, test in run.test_sets.items():
+        logits = outputs(classifier, test.objects, device)
+        accuracy[domain] = describe(logits, test, classes)
+        answers = zip(test.objects.names(), test.objects.labels, *map(list, logits.softmax(1).max(1)), strict=True)
+        predictions += [
+            (domain, name, classes[label], classes[guess], round(confidence.item(), 4))
+            for name, label, confidence, guess in answers
+        ]
+    write_csv(run.folder / PREDICTIONS, predictions)
+
+    history, training = read_metrics(run.folder), checkpoint.training
+    tracked = [name for name, test in run.tracked.items() if identity["tracked"].get(name) == test.clouds.fingerprint]
+    versions = {name: metadata.version(name) for name in _PACKAGES}
+    results = Results(
+        format_version=FORMAT_VERSION,
+        id=identity["id"],
+        setting="adaptation" if {*training["seen"]} & {*run.benchmark.targets(run.data.sources)} else "generalization",
+        classes=classes,
+        accuracy=accuracy,
+        unscored=run.unscored,
+        selection={
+            "rule": run.config["selection"],
+            "epochs_trained": len(history),
+            "epoch": training["epoch"],
+            "val_accuracy": training["val_accuracy"],
+        },
+        tracked={domain: _tracked(history, domain) for domain in tracked},
+        data={**_data_record(run), "training_objects": training_objects},
+        identity=identity,
+        config=run.config,
+        versions={"python": platform.python_version(), "pointdg": pointdg.__version__, **versions},
+        device=device_name(device),
+        timings={"data": run.load_seconds, "split": split_seconds, "train": sum(row["seconds"] for row in history)}
+        | {"test": time.perf_counter() - started},
+    )
+    write_json(run.folder / RESULTS, results)
+
+
+def _tracked(history: Sequence[Mapping[str, float]], domain: str) -> Tracked:
+    """The oracle is the epoch with the best overall accuracy on the scored objects: a bound, not a result."""
+
+    def mean(rows: Sequence[Mapping[str, float]]) -> Accuracy:
+        means = [statistics.fmean(row[f"tracked/{domain}/{key}"] for row in rows) for key in ("overall", "class_mean")]
+        return Accuracy(overall=means[0], class_mean=means[1])
+
+    best = max(history, key=lambda row: row[f"tracked/{domain}/overall"])
+    return {"last_five": mean(history[-5:]), "oracle": {**mean([best]), "epoch": int(best["epoch"])}}
+
+
+def _data_record(run: Run) -> DataRecord:
+    used = [(name, "train", clouds) for name, clouds in zip(run.data.sources, run.data.train.domains, strict=True)]
+    used += [(name, test.split, test.clouds) for name, test in run.test_sets.items()]
+    splits = {
+        f"{name}/{split}": SplitRecord(
+            objects=len(clouds),
+            fingerprint=clouds.fingerprint,
+            official=run.benchmark.matches_official(name, split, clouds),
+        )
+        for name, split, clouds in used
+    }
+    verdicts = [split["official"] for split in splits.values()]
+    official = False if False in verdicts else None if None in verdicts else True
+    return {"fingerprint": run.fingerprint, "official": official, "splits": splits}

@@ -1,0 +1,172 @@
+"""Reports of made-up results.json files, whose configs and records are real."""
+
+import itertools
+import shutil
+
+import pytest
+
+from pointdg.config.compose import Composer
+from pointdg.config.experiments import load_experiment
+from pointdg.config.overrides import combinations
+from pointdg.config.settings import training_settings
+from pointdg.report.reporting import Report
+from pointdg.runs import RESULTS, write_json
+from pointdg.specs import digest
+from pointdg.sweeps.expansion import plain_request, table_requests
+from pointdg.sweeps.loaded import Benchmarks
+
+COMPOSE = Composer()
+DOMAINS = ("modelnet", "shapenet", "scannet")
+BOARD = "experiment=leaderboard method=source_only augment=standard"
+M_S, M_SCAN = "modelnet → shapenet", "modelnet → scannet"
+
+
+@pytest.fixture
+def finish(tmp_path):
+    """Writes what a sweep of these overrides leaves of its first job: `score` on shapenet, ten less on scannet."""
+    numbers = itertools.count()
+
+    def write(overrides, score=50, seed=0, data="a", official=False, domains=DOMAINS, code="a", notes=(), job=0):
+        (given,) = combinations(["source=modelnet", *overrides.split(), f"seed={seed}"])
+        if name := given.pop("experiment", "").partition("=")[2]:
+            request = table_requests(load_experiment(name, COMPOSE), given, COMPOSE, Benchmarks())[job]
+        else:
+            request = plain_request(given, [], COMPOSE)
+        config, (source,) = request.config, request.config["data"]["sources"]
+
+        def scores(domain, more=0):
+            return {"overall": score + more - 10 * (domain == "scannet"), "class_mean": score + more - 20}
+
+        rest = {"per_class": {"a": score}, "confusion": [[1, 1], [0, 2]], "count": 4, "split": "test"}
+        rest |= {"role": "unseen", "other_classes": 0, "notes": [*notes]}
+        tracked = [domain for domain in domains if domain != source and config["track_targets"]]
+        split = {"objects": 4, "fingerprint": digest(data, config["data"]["align"]), "official": official}
+        splits, run_id = {f"{name}/test": split for name in domains}, digest(training_settings(config), data, code)
+        identity = {"id": run_id, "settings": training_settings(config), "reading": {}, "data": data}
+        results = {
+            "id": run_id,
+            "identity": identity | {"code": {"mine": code}, "version": "1", "weights": "", "tracked": {}},
+            "setting": "adaptation" if config["target"] else "generalization",
+            "classes": ["a", "b"],
+            "accuracy": {domain: scores(domain) | rest for domain in domains},
+            "unscored": {},
+            "tracked": {domain: {"last_five": scores(domain, 1), "oracle": scores(domain, 5)} for domain in tracked},
+            "data": {"fingerprint": digest(splits, source, config["target"]), "official": official, "splits": splits},
+            "config": config,
+        }
+        write_json((folder := tmp_path / "deep" / f"run{next(numbers)}") / RESULTS, results)
+        if request.table:
+            request.table.fill(request.row, [source], config["target"], seed, run_id)
+            request.table.save(tmp_path / "deep")
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def tables(tmp_path):
+    return lambda *only, **settings: Report(tmp_path, only, **settings).tables
+
+
+def line(table, *labels):
+    (found,) = [line for line in table.lines if line.labels[: len(labels)] == labels]
+    return found.cells
+
+
+def listed(table):
+    rows = (each for each in table.lines if "shapenet" in each.labels)
+    return sorted((each.labels[4], each.cells["Accuracy", "overall"].values) for each in rows)
+
+
+def test_runs_fill_the_rows_that_asked_for_them_and_are_averaged_over_seeds(finish, tables, tmp_path):
+    for seed, score in enumerate((50, 52, 57)):
+        folder = finish(BOARD, score, seed)
+    shutil.copytree(folder, tmp_path / "copy")
+    finish(f"{BOARD} augment=metasets", 70)
+    (table,) = tables()
+    cells = line(table, "Source only")
+    assert table.name == "leaderboard" and table.columns == [M_S, M_SCAN, "Average"]
+    assert [cells[column, "overall"].text() for column in table.columns] == ["53.0 ± 2.1", "43.0 ± 2.1", "48.0 ± 2.1"]
+    assert cells[M_S, "class mean"].mean == 33
+    assert line(table, "Source only + corruptions")[M_S, "overall"].text() == "70.0"
+    assert next(row for row in table.grid().rows if row[0] == "SUG")[-6:] == ["–"] * 6
+
+
+@pytest.mark.parametrize("other", [{"overrides": f"{BOARD} trainer.max_epochs=3"}, {"overrides": BOARD, "data": "b"}])
+def test_other_protocols_and_other_data_get_their_own_table(finish, tables, other):
+    finish(BOARD, 50)
+    finish(**other, score=90, seed=1)
+    assert sorted(line(table, "Source only")[M_S, "overall"].values for table in tables()) == [(50,), (90,)]
+
+
+def test_a_table_says_what_was_changed_and_what_was_left_out(finish, tables):
+    finish(f"{BOARD} backbone=dgcnn logger=wandb", notes=["2 file(s) of type .png left out"])
+    (table,) = tables()
+    assert {"Changed from the experiment: backbone=dgcnn", "scannet: 2 file(s) of type .png left out."} <= {
+        *table.notes
+    }
+
+
+def test_the_same_runs_asked_for_in_other_words_make_one_table(finish, tables):
+    finish(BOARD)
+    finish(f"{BOARD} trainer.max_epochs=160")
+    assert len(tables()) == 1
+
+
+def test_runs_that_differ_in_more_than_the_seed_are_not_averaged(finish, tables):
+    finish("method=sug method.alignment_weight=7", 60)
+    finish("method=sug method.alignment_weight=8", 70, seed=1)
+    finish("method=sug method.alignment_weight=8.0", 72, seed=2)
+    assert listed(*tables()) == [("method.alignment_weight=7", (60,)), ("method.alignment_weight=8", (70, 72))]
+
+
+def test_seeds_from_before_an_edit_leave_the_table(finish, tables):
+    finish(BOARD, 50)
+    finish(BOARD, 51, seed=1)
+    finish(BOARD, 90, code="edited")
+    table, rest = tables()
+    assert line(table, "Source only")[M_S, "overall"].values == (90,) and listed(rest) == [("", (50, 51))]
+
+
+def test_adaptation_reads_each_target_from_its_own_run_and_averages_whole_seeds_only(finish, tables):
+    finish(f"{BOARD} method=dann target=shapenet", 60)
+    finish(f"{BOARD} method=dann target=scannet", 40)
+    finish(f"{BOARD} method=dann target=shapenet", 80, seed=1)
+    (table,) = tables()
+    cells = line(table, "DANN", "adaptation")
+    assert [cells[column, "overall"].values for column in table.columns] == [(60, 80), (30,), (45,)]
+    assert "30.0 (n=1)" in next(row for row in table.grid().rows if row[0] == "DANN")
+
+
+def test_pdgs_tables_report_the_last_five_and_supervised_rows_the_targets_own_run(finish, tables):
+    finish("experiment=pdg_table2 method=pdg", 60)
+    finish("experiment=pdg_table2 method=source_only", 90)
+    (table,) = tables("pdg_table2")
+    assert [line(table, "PDG")[M_S, measure].mean for measure in ("overall", "oracle")] == [61, 65]
+    assert line(table, "Supervised")[M_S, "overall"].mean == 90
+    assert (M_S, "overall") not in line(table, "Source only")
+
+
+@pytest.mark.parametrize("official", [True, False])
+def test_published_figures_stand_beside_official_data_alone(finish, tables, official):
+    finish("experiment=sug_table2 method=sug", official=official)
+    (table,) = tables("sug_table2", trust_official=True)
+    text = [cell for row in table.grid().rows for cell in row]
+    assert all((each in text) == official for each in ("64.3", "GAST", "quoted", "84.8"))
+    assert len(table.columns) == 9
+    if official:
+        assert line(table, "SUG", "PointNet")["M → S*", "published"].values == (40.7,)
+
+
+def test_data_that_cannot_be_checked_is_official_only_on_request(finish, tables):
+    finish("experiment=pdg_table3", official=None, domains=("modelnet", "scanobjectnn"), job=-1)
+    assert "published" not in tables("pdg_table3")[0].measures
+    cells = line(tables("pdg_table3", trust_official=True)[0], "PDG")
+    assert cells["M → SO", "published oracle"].values == (69.4,)
+
+
+def test_a_damaged_file_is_named_and_the_rest_reported(finish, tables, capsys):
+    finish(BOARD)
+    (finish(BOARD, seed=1) / "results.json").write_text("{")
+    assert len(tables()[0].runs) == 1
+    assert "run1/results.json is damaged" in capsys.readouterr().err
