@@ -28,6 +28,7 @@ REPLACED = ".replaced"
 class Identity(TypedDict):
     """What made a run's weights: its settings, training data and the digest of each module of `code`.
 
+    `version` is the release that `code` belongs to: after an upgrade, a later one than `trained_by`.
     `weights` is their digest once training has ended. `tracked` has the fingerprints of the tracked targets.
     """
 
@@ -37,6 +38,7 @@ class Identity(TypedDict):
     data: str
     code: dict[str, str]
     version: str
+    trained_by: str
     weights: str | None
     tracked: dict[str, str]
 
@@ -145,7 +147,7 @@ def current_config(config: Any) -> Config:
 
 def _from_version_1(stored: Any) -> Any:
     """It recorded neither the code nor the weights that a run started from, nor its training data by itself."""
-    config = current_config(stored["config"])
+    config, version = current_config(stored["config"]), stored["versions"]["pointdg"] or "0.2.0"
     tests = {name: stored["data"]["splits"][f"{name}/{each['split']}"] for name, each in stored["accuracy"].items()}
     identity = Identity(
         id=stored["id"],
@@ -153,7 +155,8 @@ def _from_version_1(stored: Any) -> Any:
         reading=reading_settings(config),
         data="",
         code={},
-        version=stored["versions"]["pointdg"] or "0.2.0",
+        version=version,
+        trained_by=version,
         weights="",
         tracked={name: tests[name]["fingerprint"] for name in stored["tracked"]},
     )

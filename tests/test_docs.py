@@ -44,6 +44,7 @@ def test_the_extension_examples_train(follow):
     encoder = follow("extending.md")["encoder"]
     assert read_metrics(Path("coral"))[0]["coral"] > 0
     assert read_results(Path("pdg"))["config"]["backbone"]["_target_"] == "ringnet.RingNet"
+    assert read_results(Path("blob"))["accuracy"]["lab"]["count"] == 4
     assert all(parameter.grad.isfinite().all() for parameter in encoder.parameters())
 
 

@@ -33,7 +33,9 @@ def run(arguments: Namespace) -> None:
     require_among(arguments.overrides, _READ, "evaluate")
     ops.reuse_freed_memory()
     checkpoint = Checkpoint.read(arguments.checkpoint)
-    stored = [override_for(f"data.{k}", v) for k, v in checkpoint.preprocessing.items() if not isinstance(v, dict)]
+    stored = [
+        override_for(f"data.{key}", checkpoint.preprocessing.get(key)) for key in ("num_points", "align", "clean")
+    ]
     config = compose([*stored, *arguments.overrides], arguments.config_dir)
     classifier = Classifier(checkpoint, arguments.trust, arguments.votes).to(devices(config)[0])
     benchmark, seen = open_benchmark(config), seen_by(checkpoint)

@@ -16,7 +16,7 @@ import numpy as np
 from pointdg import ops
 from pointdg.commands.arguments import add_checkpoint, add_preparation, names
 from pointdg.data.listing import BadFiles
-from pointdg.data.objects import find_files
+from pointdg.data.objects import find_files, is_note, walk
 from pointdg.errors import UserError, printable
 from pointdg.files import as_text
 from pointdg.inference.classifier import Classifier, Prediction, load
@@ -40,6 +40,13 @@ def _objects(classifier: Classifier, arguments: Namespace, problems: list[str]) 
     up = classifier.up_axis(arguments.up)
     for path in arguments.paths:
         files = find_files(path) if path.is_dir() else [path]
+        others = (
+            {Path(path, *parts) for parts in walk(path) if not is_note(parts[-1])} - {*files} if path.is_dir() else ()
+        )
+        if others:
+            print(
+                printable(f"Passed over {len(others)} file(s) of other types, such as {min(others)}"), file=sys.stderr
+            )
         if not files:
             problems.append(f"{path}: the folder holds no meshes or point clouds")
         for file in files:

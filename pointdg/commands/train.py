@@ -32,7 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO, help="print Hydra's account, and stop")
     parser.add_argument("-cn", "--config-name", default="config", help="the primary config, in place of config")
     parser.add_argument("-cp", "--config-path", help="a folder that comes before pointdg's own conf/")
-    groups = {group: Composer().options(group) for group in (*GROUPS, "experiment")}
+    options = Composer().options
+    groups = {group: options(group) for group in (*GROUPS, "experiment")}
     lines = (f"  {group}: {', '.join(name for name in names if name[0] != '_')}" for group, names in groups.items())
     parser.epilog = "config groups:\n" + "\n".join(lines) + ", all"
 

@@ -64,16 +64,12 @@ class Composer:
             composed = OmegaConf.create(self.tree([*overrides]))
             for key, value in changes.items():
                 OmegaConf.update(composed, key, value)
-            folder, hydras = composed.output_dir, composed.hydra.run.dir
-            if folder and hydras and folder != hydras:
-                raise UserError("output_dir and hydra.run.dir name one and the same folder. Set only one.")
-            composed.output_dir = RUN_FOLDER
-            # A key of the user's own is there to be interpolated.
-            kept = [
-                key for key in map(str, composed) if key in Config.__annotations__ or f"${{{key}" not in str(composed)
-            ]
-            config: Any = {key: _plain(composed[key]) for key in kept if key != "hydra"}
-        config["output_dir"] = str(folder or hydras) if folder or hydras else None
+            config: Any = {"output_dir": output_folder(composed, "run")}
+            for key in map(str, composed):
+                composed.output_dir = RUN_FOLDER if key in ("callbacks", "logger", "trainer") else config["output_dir"]
+                # A key of the user's own is there to be interpolated.
+                own = key not in Config.__annotations__ and (key == "hydra" or f"${{{key}" in str(composed))
+                config |= {} if own else {key: _plain(composed[key])}
         _fill_in(config)
         check_settings(checked(Config, config))
         return config
@@ -131,6 +127,14 @@ class Composer:
             if key == "recipe":  # Hydra would skip it, since it is optional.
                 require_choice(key, value, self.options(key))
         return override_for(key, value)
+
+
+def output_folder(composed: DictConfig, kind: str) -> str | None:
+    """`output_dir`, or Hydra's name for it in a "run" or a "sweep". A primary config may have Hydra's own default."""
+    ours, hydras = composed.output_dir, composed.hydra[kind].dir
+    if ours and hydras and ours != hydras and "/${now:%Y-%m-%d}/${now:%H-%M-%S}" not in str(composed.hydra[kind]):
+        raise UserError(f"output_dir and hydra.{kind}.dir name one and the same folder. Set only one.")
+    return str(ours or hydras) if ours or hydras else None
 
 
 def compose(overrides: Sequence[str] = (), config_dir: str | Path | None = None) -> Config:

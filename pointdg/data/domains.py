@@ -139,7 +139,9 @@ def _test_set(
         clouds = benchmark.load(domain, split, sources)
         wanted = np.ones(len(clouds), bool)
     if not wanted.any():
-        return f"it has no {split or 'test'} split" + ("" if own else "; try data.target_split=all")
+        return "; ".join([f"it has no {split or 'test'} split", *notes]) + (
+            "" if own else "; try data.target_split=all"
+        )
 
     trained = np.zeros_like(wanted) if own and benchmark.published else _trained_on(clouds, seen, own)
     # A source's own training split is no news.
@@ -163,7 +165,9 @@ def _test_set(
 def _in_split(clouds: Clouds, split: str | None, seen: Seen, notes: list[str]) -> np.ndarray:
     """With no split asked for: the named test split, and all without a split that training did not adapt to."""
     if split is None:
-        wanted = (clouds.sides == "test") | ((clouds.sides == "") & (originals(clouds.signatures, seen.unlabelled) < 0))
+        adapted = (clouds.sides == "") & (originals(clouds.signatures, seen.unlabelled) >= 0)
+        wanted = (clouds.sides == "test") | ((clouds.sides == "") & ~adapted)
+        notes += [f"{adapted.sum()} object(s) that the model adapted to left out"] if adapted.any() else []
     else:
         wanted = {"test": clouds.in_test, "train": ~clouds.in_test, "all": np.ones(len(clouds), bool)}[split].copy()
     unscored = ~wanted & (clouds.sides == "val") & (originals(clouds.signatures, seen.labelled) < 0)

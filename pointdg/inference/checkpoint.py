@@ -23,8 +23,9 @@ _OWN_PACKAGES = ("pointdg.models.", "pointdg.backbones.")
 
 
 class Preprocessing(TypedDict):
-    """`up` and `columns` are by domain. They are empty where the benchmark itself knows its files."""
+    """`up` and `columns` are by domain. Of a `published` benchmark, they have only what the user set."""
 
+    published: bool
     num_points: int
     align: bool
     clean: bool | None
@@ -101,15 +102,16 @@ class Checkpoint:
 
 def _from_version_1(stored: dict[str, Any], results_file: Path) -> None:
     """It had no up axes, but the results beside it have them. Its training objects are not known."""
-    up = {}
+    up, published = {}, False
     with suppress(OSError, ValueError, KeyError, TypeError):
         results = json.loads(results_file.read_bytes())
         data, domains = results["config"]["data"], [*results["accuracy"], *results["unscored"]]
         if data["up"] and data["align"] and data["sources"] == stored["training"]["sources"]:
             by_domain = data["up"] if isinstance(data["up"], dict) else dict.fromkeys(domains, data["up"])
-            others = dict.fromkeys(domains if results["config"]["choices"]["benchmark"] == "folder" else (), "z")
+            published = results["config"]["choices"]["benchmark"] != "folder"
+            others = dict.fromkeys(() if published else domains, "z")
             up = {domain: up_axis(axis) for domain, axis in (others | by_domain).items()}
-    stored["preprocessing"] |= {"clean": None, "up": up, "columns": {}}
+    stored["preprocessing"] |= {"published": published, "clean": None, "up": up, "columns": {}}
     none = torch.empty(0, SIGNATURE_SIZE)
     stored["training"] |= {"labelled": none, "grouped": none[:, 0].bool(), "unlabelled": none, "complete": False}
 

@@ -20,7 +20,7 @@ def read_as_trained(benchmark: Benchmark, domains: Sequence[str], stored: Prepro
     """Where the user named no up axis or columns, a domain gets those of its namesake, or those that all had."""
     for domain in domains:
         if benchmark.align and isinstance(benchmark.up, dict) and domain not in benchmark.up:
-            if domain in stored["up"] and (not benchmark.published or stored["up"].keys() <= {*benchmark.domains}):
+            if domain in stored["up"] and stored["published"] == benchmark.published:
                 benchmark.up[domain] = stored["up"][domain]
             elif not benchmark.published:
                 benchmark.up[domain] = agreed(stored["up"], "z", "up axes", f"'data.up={{{domain}:AXIS}}'")

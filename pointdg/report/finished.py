@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pointdg.config.schema import Config
 from pointdg.errors import UserError
+from pointdg.inference.scores import omissions
 from pointdg.runs import RESULTS, Identity, Results, differences, folders_with, read_results
 
 
@@ -44,11 +45,10 @@ class FinishedRun:
         yield (self.sources, "classes"), classes
         yield (self.sources, self.config["target"], prepared, data["target_split"]), record["fingerprint"]
         for name, split in record["splits"].items():
-            # What is left to score depends on what was trained on.
-            yield (
-                (name, classes, prepared, name.endswith("/train") or (self.sources, self.config["target"])),
-                split["fingerprint"],
-            )
+            # What is left to score may depend on what was trained on.
+            own = self.config["choices"]["benchmark"] == "folder" or any(omissions(self.results))
+            trained = (self.sources, self.config["target"]) if own and not name.endswith("/train") else None
+            yield (name, classes, prepared, trained), split["fingerprint"]
 
 
 def find_runs(folder: Path) -> tuple[list[FinishedRun], list[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 import pointdg
-from pointdg.config.compose import Composer
+from pointdg.config.compose import Composer, output_folder
 from pointdg.config.experiments import hydra_overrides, is_table, load_experiment, table_names
 from pointdg.config.overrides import Overrides, combinations, for_hydra, key_of, value_of
 from pointdg.errors import UserError, say
@@ -105,10 +105,7 @@ def _parent(overrides: Sequence[str], launching: list[str], compose: Composer) -
     if "hydra.run.dir" in map(key_of, overrides):
         raise UserError("hydra.run.dir is for a single run. For a sweep, set hydra.sweep.dir.")
     tree = OmegaConf.create(compose.tree([*launching, *(text for text in overrides if key_of(text) == "output_dir")]))
-    ours, hydras = tree.output_dir, tree.hydra.sweep.dir
-    if ours and hydras and ours != hydras:
-        raise UserError("output_dir and hydra.sweep.dir name one and the same folder. Set only one.")
-    return Path(ours or hydras or DEFAULT_OUTPUTS).expanduser().absolute()
+    return Path(output_folder(tree, "sweep") or DEFAULT_OUTPUTS).expanduser().absolute()
 
 
 def _subfolder(request: Request, number: int, launching: list[str], parent: Path, compose: Composer) -> str | None:

@@ -36,6 +36,7 @@ def identify(config: Config, data: TrainingData) -> Identity:
         data=data.fingerprint,
         code=code,
         version=pointdg.__version__,
+        trained_by=pointdg.__version__,
         weights=None,
         tracked={},
     )

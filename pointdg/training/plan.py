@@ -78,6 +78,7 @@ class Run:
         domains = [*benchmark.up] if known else benchmark.domains
         columns = {name: benchmark.preparation_of(name).columns for name in benchmark.domains if data["columns"]}
         return Preprocessing(
+            published=benchmark.published,
             num_points=data["num_points"],
             align=data["align"],
             clean=data["clean"],

@@ -83,9 +83,10 @@ def _reuse(run: Run) -> None:
     lost = f"{run.folder / BEST} is {'damaged or replaced' if (run.folder / BEST).exists() else 'missing'}"
     if not (scored or intact):
         raise UserError(f"{lost}, so the run can't be scored. Restore it, or add --retrain.")
-    version = (earlier["identity"] if earlier else stored.identity)["version"]
     what = "finished run" if scored else "weights, to score them again,"
-    say(f"Reusing the {what} in {run.folder}, from pointdg {version}. --retrain would train again.")
+    say(
+        f"Reusing the {what} in {run.folder}, from pointdg {stored.identity['trained_by']}. --retrain would train again."
+    )
     if not intact:
         say(f"{lost}: only the results are left.")
     with logging_run(run, trained=True):
@@ -97,8 +98,6 @@ def _reuse(run: Run) -> None:
 def _adopt(run: Run) -> Identity:
     """Make the folder this run's, unless it holds another's."""
     folder, stored = run.folder, Stored.read(run.folder)
-    if (folder / CONFIG).exists() and not (folder / CONFIG).read_bytes().startswith(_HEADER.encode()):
-        raise UserError(f"{folder} has a {CONFIG} that is not a run's. Set another output_dir.")
     if not any((folder / name).exists() for name in _PRODUCTS) and not (stored and stored.identity["weights"]):
         stored = next(run.trained_twins(), None)
     elif stored is None:
@@ -111,7 +110,7 @@ def _adopt(run: Run) -> Identity:
     identity = run.identity.copy()
     identity["tracked"] = {name: test.clouds.fingerprint for name, test in run.tracked.items()}
     if stored:
-        identity["weights"] = stored.identity["weights"]
+        identity["weights"], identity["trained_by"] = stored.identity["weights"], stored.identity["trained_by"]
         identity["tracked"] = dict(stored.identity["tracked"].items() & identity["tracked"].items())
     if not (stored and stored.identity == identity and stored.folder == folder and (folder / CONFIG).exists()):
         write_text(folder / CONFIG, f"{_HEADER}{identity['id']}\n{yaml.safe_dump(run.config, sort_keys=False)}")
@@ -140,6 +139,8 @@ def set_aside(folder: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    if (folder / CONFIG).is_file() and not (folder / CONFIG).read_bytes().startswith(_HEADER.encode()):
+        raise UserError(f"{folder} has a {CONFIG} that is not a run's. Set another output_dir.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)

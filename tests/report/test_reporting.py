@@ -45,7 +45,8 @@ def finish(tmp_path):
         identity = {"id": run_id, "settings": training_settings(config), "reading": {}, "data": data}
         results = {
             "id": run_id,
-            "identity": identity | {"code": {"mine": code}, "version": "1", "weights": "", "tracked": {}},
+            "identity": identity
+            | {"code": {"mine": code}, "version": "1", "trained_by": "1", "weights": "", "tracked": {}},
             "setting": "adaptation" if config["target"] else "generalization",
             "classes": ["a", "b"],
             "accuracy": {domain: scores(domain) | rest for domain in domains},
