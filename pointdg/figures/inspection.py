@@ -45,13 +45,15 @@ def inspect_folder(benchmark: Folder, picture: Path) -> bool:
             else f"No {title.lower()}."
         )
     if found:
-        shown = sorted(key for key, _ in Counter(k for each in keys.values() for k in {*each}).most_common(COLUMNS))
+        shown = sorted(
+            key for key, _ in Counter(k for each in keys.values() for k in np.unique(each)).most_common(COLUMNS)
+        )
         samples = {
             f"{domain}\nup={benchmark.up_of(domain)}" + " " * row: [
                 _nth(clouds, keys[domain] == key, row) for key in shown
             ]
             for domain, clouds in found.items()
-            for row in range(ROWS_PER_DOMAIN)
+            for row in range(min(ROWS_PER_DOMAIN, np.bincount(clouds.labels).max()))
         }
         with style():
             write_bytes(picture, encoded(cloud_grid(samples, [spelled[key][:20] for key in shown], floor=True)))

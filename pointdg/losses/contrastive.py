@@ -9,6 +9,9 @@ def info_nce(features: Tensor, groups: Tensor, temperature: float) -> Tensor:
     """The mean over anchors a and their positives p of -log(e^(z_a.z_p / T) / sum_{b != a} e^(z_a.z_b / T)).
 
     z are the features (n, D) at unit length. Positives share a's entry in groups (n); with none, a adds 0.
+
+    Example:
+        info_nce(torch.cat([first_views, second_views]), torch.arange(count).repeat(2), temperature=0.07)
     """
     with torch.autocast(features.device.type, enabled=False):
         unit = F.normalize(features.float(), dim=1)

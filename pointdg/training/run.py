@@ -84,9 +84,7 @@ def _reuse(run: Run) -> None:
     if not (scored or intact):
         raise UserError(f"{lost}, so the run can't be scored. Restore it, or add --retrain.")
     what = "finished run" if scored else "weights, to score them again,"
-    say(
-        f"Reusing the {what} in {run.folder}, from pointdg {stored.identity['trained_by']}. --retrain would train again."
-    )
+    say(f"Reusing the {what} in {run.folder}, from pointdg {stored.identity['trained_by']}. --retrain trains again.")
     if not intact:
         say(f"{lost}: only the results are left.")
     with logging_run(run, trained=True):

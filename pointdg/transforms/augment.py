@@ -18,6 +18,17 @@ class Views(NamedTuple):
 
 
 class Augment(nn.Module):
+    """Maps clouds (B, N, 3) to augmented ones.
+
+    Args:
+        pose: Drawn for each cloud.
+        corruption: Applied first, if given.
+        jitter: The deviation of the noise that is added last, clipped at five times that.
+
+    Example:
+        Augment(Pose(scale=(0.8, 1.25)), jitter=0.01)(clouds)
+    """
+
     def __init__(self, pose: Pose, corruption: Corruption | None = None, jitter: float = 0.0) -> None:
         super().__init__()
         self.pose = pose

@@ -50,12 +50,26 @@ def normalising(points: Tensor, matrix: Tensor | None = None) -> Affine:
 
 
 def normalise(points: Tensor) -> Tensor:
+    """Clouds (B, N, 3), each with its centroid at 0 and its farthest point at distance 1."""
     return normalising(points)(points)
 
 
 @dataclass
 class Pose:
-    """In order: per-axis stretch and mirror, normalising, scale, a turn about `axis`, a small tilt, a shift."""
+    """A random map for each cloud, made of these steps in order.
+
+    Args:
+        stretch: Each axis by up to this factor either way.
+        mirror: Whether to flip x in half of the clouds.
+        renormalise: Whether to normalise again after that.
+        scale: The least and the greatest factor.
+        turn: Whether to turn by any angle about `axis`.
+        tilt: The deviation of a small turn about each axis, in radians.
+        shift: The most that is added to all coordinates.
+
+    Example:
+        Pose(scale=(0.8, 1.25), tilt=0.06).sample(clouds)(clouds)
+    """
 
     stretch: float = 1.0
     mirror: bool = False

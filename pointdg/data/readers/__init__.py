@@ -34,10 +34,15 @@ TABLE_READERS = ("arrays", "text")
 
 
 def read_cloud(path: str | Path, mesh_points: int = 2048, columns: Sequence[str | int] | None = None) -> np.ndarray:
-    """One object's (N, 3) points as stored, holes included. A mesh gives `mesh_points` surface samples.
+    """One object's (N, 3) points as stored, holes included.
 
-    `columns` says where a table or an array has x, y and z: three header names, or three numbers counted from 1.
-    Formats that declare their own coordinates ignore it.
+    Args:
+        path: A mesh or a scan.
+        mesh_points: How many points to sample on a mesh.
+        columns: Where a table or an array has x, y and z: three header names, or three numbers counted from 1.
+
+    Example:
+        points = read_cloud("scan.csv", columns=["px", "py", "pz"])
     """
     with naming(path):
         return read_shape(Path(path), columns).cloud(mesh_points)
