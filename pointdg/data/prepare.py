@@ -9,7 +9,7 @@ import numpy as np
 
 from pointdg.data.copies import cloud_signature, mesh_signature
 from pointdg.data.readers import read_shape
-from pointdg.data.scans import TO_Z_UP, NoShapeError, choose_points, ranked, resampling, without_gaps
+from pointdg.data.scans import TO_Z_UP, NoShapeError, choose_points, distances_along, resampling, without_gaps
 from pointdg.data.surface import Surface
 from pointdg.errors import UserError, require_choice
 
@@ -46,7 +46,7 @@ class Preparation:
         try:
             if self.published:
                 points = _without_padding(without_gaps(points))
-                along, count = ranked(points, up)[0], len(points)
+                along, count = np.sort(distances_along(points, up)), len(points)
                 chosen = points if count == self.num_points else points[resampling(count, self.num_points)]
             else:
                 chosen, along = choose_points(points, self.num_points, up, self.clean)

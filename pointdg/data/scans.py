@@ -20,6 +20,7 @@ TO_Z_UP = {
 }
 # No two points of a lattice are equally far along it.
 DIRECTION = (0.5307349182, 0.7154210367, 0.4544301958)
+_CACHED_ROWS = 1 << 14
 
 # The gap that isolates a point, in radii of the ball that holds nine tenths of a cloud of 1024 points.
 _ISOLATED = 0.3
@@ -42,10 +43,13 @@ def choose_points(scan: np.ndarray, count: int, up: str = "z", clean: bool = Tru
     points = without_gaps(scan)
     if clean:
         points = _without_holes(points)
-    along, order = ranked(points, up)
-    # Strays that are not among these can't be drawn either, so cleaning a larger scan costs no more.
-    pool = np.sort(resampling(len(order), 4 * count)) if len(order) > 4 * count else slice(None)
-    columns = points.take(order[pool], axis=0).T.astype(np.float64, order="C")
+    along = distances_along(points, up)
+    if len(points) > 4 * count:  # Strays that are not drawn do no harm, so only twice the count is cleaned.
+        ordered = np.sort(along)
+        rows = _rows_at(along, ordered[np.sort(resampling(len(along), 2 * count))])
+    else:
+        ordered = along[rows := along.argsort()]
+    columns = points.take(rows, axis=0).T.astype(np.float64, order="C")
     distinct = np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0))
     found = np.count_nonzero(distinct)
     if found == 1:
@@ -55,7 +59,7 @@ def choose_points(scan: np.ndarray, count: int, up: str = "z", clean: bool = Tru
     strays = _strays(columns.compress(distinct, axis=1)) if clean else None
     if strays is not None:
         columns = columns[:, ~strays[distinct.cumsum() - 1]]
-    return columns.take(resampling(columns.shape[1], count), axis=1).T, along
+    return columns.take(resampling(columns.shape[1], count), axis=1).T, ordered
 
 
 def without_gaps(scan: np.ndarray) -> np.ndarray:
@@ -79,13 +83,23 @@ def resampling(available: int, wanted: int) -> np.ndarray:
     return np.resize(chosen, wanted)
 
 
-def ranked(points: np.ndarray, up: str) -> tuple[np.ndarray, np.ndarray]:
-    """How far along DIRECTION the points lie once turned z-up, sorted, and the order that sorts them."""
+def distances_along(points: np.ndarray, up: str) -> np.ndarray:
+    """How far along DIRECTION each point lies once turned z-up. A matrix product would round by the row's place."""
     along = np.zeros(len(points))
-    for axis, sign, weight in zip(*TO_Z_UP[up], DIRECTION, strict=True):
-        along += np.multiply(points[:, axis], sign * weight, dtype=np.float64)
-    order = along.argsort()
-    return along[order], order
+    for start in range(0, len(points), _CACHED_ROWS):
+        block, total = points[start : start + _CACHED_ROWS], along[start : start + _CACHED_ROWS]
+        for axis, sign, weight in zip(*TO_Z_UP[up], DIRECTION, strict=True):
+            total += np.multiply(block[:, axis], sign * weight, dtype=np.float64)
+    return along
+
+
+def _rows_at(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A row for each of the wanted values. Sieving by 16 of their bits is several times faster than an argsort."""
+    sieve = np.zeros(1 << 16, bool)
+    sieve[wanted.view(np.uint16)[1::4]] = True
+    rows = np.flatnonzero(sieve.take(values.view(np.uint16)[1::4]))
+    rows = rows[values[rows].argsort()]
+    return rows[np.searchsorted(values[rows], wanted)]
 
 
 def _without_holes(points: np.ndarray) -> np.ndarray:
