@@ -4,13 +4,13 @@ defaults:
   - optional source: null  # any domain of the benchmark, with or without a file in source/
   - backbone: dgcnn
   - augment: standard
-  - optimizer: adam
   - scheduler: cosine
   - trainer: default
   - callbacks: none
   - logger: csv
   - method: source_only
   - optional recipe: ${method}_${backbone}
+  - optimizer: adam
   - experiment: null  # an overlay, or a table to sweep
 
 seed: 0
@@ -52,9 +52,16 @@ method:
   label_smoothing: 0.0
   balanced: false  # draw every class equally often
 
+optimizer:  # Adam's, which recipes change. The other optimisers bring their own.
+  lr: 1.0e-3
+  final_lr: 1.0e-5  # where the schedule ends
+  weight_decay: 1.0e-4
+
 callbacks: {}  # by name: +callbacks.mine._target_=my_package.MyCallback
 
 hydra:
+  job:
+    name: pointdg
   run:
     dir: ""  # output_dir
   sweep:

@@ -92,3 +92,8 @@ def run(train, root):
     return lambda *changes, **settings: train(
         "benchmark=folder", f"data.root={root}", "source=cad", *changes, **settings
     )
+
+
+@pytest.fixture(scope="session")
+def build(tiny):
+    return lambda *changes: pointdg.build(*(text for text in tiny(*changes) if not text.startswith("trainer.")))

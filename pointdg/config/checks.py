@@ -17,6 +17,7 @@ _ARGUMENTS: dict[str, Any] = {
     "method.balanced": Annotated[bool, Field(strict=True)],
     **dict.fromkeys(("optimizer.lr", "optimizer.final_lr", "optimizer.weight_decay"), _RATE),
     "scheduler.interval": Literal["epoch", "step"],
+    "scheduler.frequency": Annotated[int, Field(ge=1, strict=True)],
     "trainer.max_epochs": Annotated[int, Field(ge=1, strict=True)],
     "trainer.precision": Literal["32-true", "32", 32, "bf16-mixed"],
     "trainer.num_nodes": Literal[1],
@@ -43,6 +44,8 @@ def check_settings(config: Config) -> None:
         if name in (arguments := config[group]):  # type: ignore[literal-required]
             checked(shape, arguments[name], key)
     trainer = config["trainer"]
+    for name in {"max_epochs", "accelerator", "devices", "enable_progress_bar"} - trainer.keys():
+        raise UserError(f"trainer.{name} can't be removed.")
     for name, reason in _UNHONOURED.items():
         if trainer.get(name):
             raise UserError(f"trainer.{name} can't be honoured: {reason}. Remove it.")
@@ -53,6 +56,7 @@ def check_settings(config: Config) -> None:
 def check_hydra(settings: Mapping[str, Any], overrides: Sequence[str]) -> None:
     job, sweeper = settings["job"], settings["sweeper"]
     unusual = {"job.chdir": job["chdir"], "job.env_set": job["env_set"], "callbacks": settings["callbacks"]}
+    unusual["output_subdir"] = settings["output_subdir"] not in (".hydra", None)
     unusual |= {"verbose": settings["verbose"], "sweeper": not sweeper["_target_"].endswith(".BasicSweeper")}
     refused = [f"hydra.{key}" for key, value in unusual.items() if value]
     for text in overrides:

@@ -110,14 +110,18 @@ class Composer:
 
     def _translated(self, override: str) -> str:
         key, text = key_of(override), override.partition("=")[2]
-        if override.startswith("~") or text.startswith("${"):
+        if override.startswith("~") or text.startswith(("${", "{")):
             return override
         if key not in (*PATHS, *NAMES):
             # So that +optimizer._target_= holds whether or not the file has one.
             return f"+{override}" if re.match(r"\+\w+\.", override) else override
         value = value_of(override)
         if key in NAMES and isinstance(value, list) and key != "callbacks":
-            raise UserError(f"{key} takes one name. To train on several domains, write data.sources=[a,b].")
+            several = {
+                "source": " For several, write data.sources=[a,b].",
+                "logger": " Add others with +trainer.logger=.",
+            }
+            raise UserError(f"{key} takes one name.{several.get(key, '')}")
         if key in NAMES and value == text and "," in text:
             raise UserError(f"{override} names several. Add -m to run each in turn.")
         if key == "source" and value is not None and not self.file(key, value):
@@ -172,11 +176,13 @@ def _without_hydra_resolver(node: Any) -> Any:
 
 
 def _fill_in(config: Tree) -> None:
-    data, pose = config["data"], config["augment"].get("pose") or {}
-    if data["sources"] is not None:
+    if "experiment" in config:
+        raise UserError("An overlay must start with the line `# @package _global_`, and a table needs rows.")
+    data, pose = config.get("data", {}), config.get("augment", {}).get("pose") or {}
+    if data.get("sources") is not None:
         named = data["sources"] if isinstance(data["sources"], list) else [data["sources"]]
         data["sources"] = sorted({*map(str, named)})
-    if not data["align"] and pose.get("turn") and not pose.get("axis"):
+    if not data.get("align") and pose.get("turn") and not pose.get("axis"):
         pose["axis"] = "x"
     for group in ("scheduler", "callbacks", "logger"):
         config[group] = config.get(group) or {}

@@ -31,7 +31,7 @@ def key_of(override: str) -> str:
 
 def value_of(override: str) -> Any:
     key, text = key_of(override), override.partition("=")[2]
-    typed = key in PATHS or (key in NAMES and not text.startswith("["))
+    typed = key in PATHS or (key in NAMES and not text.startswith(("[", "{")))
     if typed and text != "null" and not text.startswith(("'", '"')):
         return text
     try:
@@ -50,7 +50,10 @@ def override_for(key: str, value: Any) -> str:
             return "[" + ",".join(map(written, value)) + "]"
         if isinstance(value, str | Path):
             return "'" + re.sub(r"(\\*)('|$)", lambda end: 2 * end[1] + ("\\'" if end[2] else ""), str(value)) + "'"
-        return json.dumps(value)
+        try:
+            return json.dumps(value, default=lambda number: number.item())
+        except AttributeError:
+            raise UserError(f"{key} takes plain values, and a class by its _target_, not {value!r}.") from None
 
     return f"{key}={written(value)}"
 
@@ -73,7 +76,7 @@ def _alternatives(override: str, loader: ConfigLoader | None) -> list[str]:
     written, _, text = override.partition("=")
     if written in PATHS:
         return [override]
-    if written in NAMES and not re.match(r"""['"\[]|(choice|glob|sort|shuffle)\(""", text):
+    if written in NAMES and not re.match(r"""['"\[{]|(choice|glob|sort|shuffle)\(""", text):
         return [f"{written}={name}" for name in text.split(",")]
     try:
         parsed = OverridesParser.create(loader).parse_overrides([override])[0]

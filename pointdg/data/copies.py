@@ -3,14 +3,16 @@
 An object's signature is a few numbers, scaled so that those of a copy differ by less than 1 each.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pointdg.data.scans import DIRECTION
 from pointdg.data.surface import Surface
 
 SIGNATURE_SIZE = 16
-# What a text file's rounding may change. Two scans differ by far more, but two parts of a family may not.
-_CLOUD_TOLERANCE, _MESH_TOLERANCE = 1e-3, 5e-5
+# What a text file's rounding may change. Two parts of a family may differ by little more.
+_MESH_TOLERANCE = 5e-5
 _RANKS = np.linspace(0.04, 0.96, SIGNATURE_SIZE + 1)
 _DIRECTIONS = np.array([DIRECTION, np.roll(DIRECTION, 1) * [1, -1, 1], [0.2113, 0.3371, -0.9174], [0.9, -0.43, -0.07]])
 _FACES_AT_ONCE = 4096
@@ -19,7 +21,8 @@ _FACES_AT_ONCE = 4096
 def cloud_signature(along: np.ndarray) -> np.ndarray:
     """The count and the quantiles of the points' sorted distances along one direction."""
     quantiles = along[(_RANKS * len(along)).astype(np.intp)]
-    signature = (quantiles[:-1] - quantiles[0]) / ((quantiles[-1] - quantiles[0]) * _CLOUD_TOLERANCE or 1)
+    tolerance = min(5e-3, max(3e-4, 0.06 / len(along) ** 0.5))  # A tenth of how two samples of one surface differ.
+    signature = (quantiles[:-1] - quantiles[0]) / ((quantiles[-1] - quantiles[0]) * tolerance or 1)
     signature[0] = 2 * len(along)
     return signature
 
@@ -53,16 +56,16 @@ def originals(signatures: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.where(nearest < len(among), nearest, -1)
 
 
-def same_objects(names: list[str], signatures: np.ndarray) -> np.ndarray:
-    """A number for each file, shared by those with one object's name and by copies: the index of the first."""
+def same_objects(names: Sequence[Sequence[str]], signatures: np.ndarray) -> np.ndarray:
+    """For each file, the index of the first that is its copy or shares one of its `names`, directly or not."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     first_named: dict[str, int] = {}
-    everyone, namesakes = np.arange(len(names)), [first_named.setdefault(name, i) for i, name in enumerate(names)]
+    namesakes = [(index, first_named.setdefault(name, index)) for index, own in enumerate(names) for name in own]
     distinct, firsts, kinds = np.unique(signatures, axis=0, return_index=True, return_inverse=True)
     alike = firsts[KDTree(distinct).query_pairs(1, p=np.inf, output_type="ndarray")].T
-    links = np.concatenate([[everyone, namesakes], [everyone, firsts[kinds.ravel()]], alike], axis=1)
+    links = np.concatenate([np.transpose(namesakes), [np.arange(len(names)), firsts[kinds.ravel()]], alike], axis=1)
     _, components = connected_components(coo_array((np.ones(links.shape[1]), tuple(links)), (len(names),) * 2), False)
     return np.unique(components, return_index=True)[1][components]

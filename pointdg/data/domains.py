@@ -37,7 +37,9 @@ class Seen:
             (self.unlabelled, earlier.unlabelled),
         )
         labelled, grouped, unlabelled = map(np.concatenate, pairs)
-        return Seen(self.sources, sorted({*self.domains, *earlier.domains}), labelled, grouped, unlabelled)
+        return Seen(
+            self.sources, sorted({*self.domains, *earlier.domains}), labelled, grouped, unlabelled, self.complete
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ def load_training_data(
         raise UserError(f"Training needs at least two classes, and {' and '.join(sources)} has only {classes[0]}.")
     objects = Objects.of(domains, classes)
     signatures, things = objects.column("signatures"), objects.origins + len(domains) * objects.column("groups")
-    groups = np.arange(len(objects)) if benchmark.published else same_objects([*map(str, things)], signatures)
+    groups = (
+        np.arange(len(objects)) if benchmark.published else same_objects([[str(thing)] for thing in things], signatures)
+    )
     held = (objects.column("sides") == "val") & bool(val_fraction)
     if not held.any() or held.all():
         held = hold_out(objects.labels * len(sources) + objects.origins, groups, val_fraction, seed)
@@ -128,8 +132,14 @@ def _test_set(
         split = None if own and asked != "all" else asked
         if not seen.complete and (own or (domain in seen.domains and not asked)):
             split = "test"
-            if (clouds.sides == "").any():
-                notes.append("the checkpoint does not list its training objects, so only a drawn fifth is scored")
+            drawn = [name for name, side in zip(clouds.names, clouds.sides, strict=True) if not side]
+            if drawn and (len({*clouds.groups}) < len(clouds) or any(name.count("/") > 2 for name in drawn)):
+                return (
+                    "the checkpoint does not list its training objects. If none is here, give the domain another name"
+                )
+            notes += ["the checkpoint does not list its training objects, so only the drawn fifth is scored"] * bool(
+                drawn
+            )
         wanted = _in_split(clouds, split, seen, notes)
         split = (None if own else split) or ""
     else:
@@ -148,6 +158,8 @@ def _test_set(
     if (wanted & trained).any() and not (own and np.array_equal(trained, ~clouds.in_test)):
         first = clouds.names[np.argmax(wanted & trained)]
         notes.append(f"{np.sum(wanted & trained)} object(s) that the model trained on left out, such as {first}")
+    if own and seen.complete and not benchmark.published and not trained.any() and (clouds.sides == "").any():
+        notes.append("all count as new, since none is a copy of a training object")
     wanted &= ~trained
     if not wanted.any():
         return "the model trained on all of its objects, or on copies of them"

@@ -12,8 +12,8 @@ from pointdg.data.readers import STACK_SUFFIXES, SUFFIXES, naming
 from pointdg.errors import UserError
 
 _NOTES = re.compile(
-    r"(readme.*|licen[cs]e.*|notes?|classes|\w*shape_names|filelist|\w+_files)\.txt"
-    r"|(readme|licen[cs]e)(\.md|\.rst)?|thumbs\.db|desktop\.ini"
+    r"(readme|licen[cs]e|notes)(\.txt|\.md|\.rst)?|thumbs\.db|desktop\.ini"
+    r"|(classes|(modelnet\d+_)?shape_names|filelist|(train|val|test)_files)\.txt"
 )
 _FOREIGN_FORMATS = {
     *("3dm", "3ds", "3mf", "amf", "blend", "brep", "catpart", "dae", "dwg", "dxf", "f3d", "fbx", "fcstd", "gltf"),

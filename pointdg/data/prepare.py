@@ -9,7 +9,15 @@ import numpy as np
 
 from pointdg.data.copies import cloud_signature, mesh_signature
 from pointdg.data.readers import read_shape
-from pointdg.data.scans import TO_Z_UP, NoShapeError, choose_points, distances_along, resampling, without_gaps
+from pointdg.data.scans import (
+    TO_Z_UP,
+    NoShapeError,
+    choose_points,
+    distances_along,
+    resampling,
+    without_gaps,
+    without_holes,
+)
 from pointdg.data.surface import Surface
 from pointdg.errors import UserError, require_choice
 
@@ -50,6 +58,8 @@ class Preparation:
                 chosen = points if count == self.num_points else points[resampling(count, self.num_points)]
             else:
                 chosen, along = choose_points(points, self.num_points, up, self.clean)
+                if not self.clean:  # An object is the same with its holes as without.
+                    along = np.sort(distances_along(without_holes(without_gaps(points)), up))
         except NoShapeError as error:
             raise UserError(str(error)) from None
         return Prepared(_normalised(chosen, up, "C" if self.published else "F"), cloud_signature(along))

@@ -29,6 +29,8 @@ _WIDE = 9
 # An isolating gap is also this many times the usual distance between neighbours at the fringe.
 _SPACINGS = 7
 _LARGEST_STRAY_SHARE = 0.02
+# A larger group goes only if it is this far away, in radii of the ball that holds seven tenths.
+_FAR, _LARGEST_FAR_SHARE = 6, 0.25
 
 
 class NoShapeError(ValueError):
@@ -42,7 +44,7 @@ def choose_points(scan: np.ndarray, count: int, up: str = "z", clean: bool = Tru
     """
     points = without_gaps(scan)
     if clean:
-        points = _without_holes(points)
+        points = without_holes(points)
     along = distances_along(points, up)
     if len(points) > 4 * count:  # Strays that are not drawn do no harm, so only twice the count is cleaned.
         ordered = np.sort(along)
@@ -56,9 +58,9 @@ def choose_points(scan: np.ndarray, count: int, up: str = "z", clean: bool = Tru
         raise NoShapeError("all points coincide, so there is no shape")
     if found < min(LEAST_POINTS, count):
         raise NoShapeError(f"{found} distinct points are too few to have a shape. It takes {LEAST_POINTS}")
-    strays = _strays(columns.compress(distinct, axis=1)) if clean else None
-    if strays is not None:
-        columns = columns[:, ~strays[distinct.cumsum() - 1]]
+    if clean:
+        kept = _body(columns.compress(distinct, axis=1))
+        columns = columns if kept.all() else columns[:, kept[distinct.cumsum() - 1]]
     return columns.take(resampling(columns.shape[1], count), axis=1).T, ordered
 
 
@@ -102,7 +104,7 @@ def _rows_at(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(values[rows], wanted)]
 
 
-def _without_holes(points: np.ndarray) -> np.ndarray:
+def without_holes(points: np.ndarray) -> np.ndarray:
     """Depth cameras and padded arrays mark a missing point as (0, 0, 0). One that is like its neighbours is real."""
     holes = np.flatnonzero(points[:, 2] == 0)
     holes = holes[(points[holes, 0] == 0) & (points[holes, 1] == 0)]
@@ -121,51 +123,63 @@ def _without_holes(points: np.ndarray) -> np.ndarray:
     return points if real else measured
 
 
-def _strays(columns: np.ndarray) -> np.ndarray | None:
-    """Marks the small groups of distinct points (3, n) that a wide gap parts from the rest, if there are any.
-
-    Thin legs and sparse scans have gaps too. So nothing goes unless one gap is very wide, or many are wide.
-    """
+def _body(columns: np.ndarray) -> np.ndarray:
+    """Marks those of the distinct points (3, n) that are no strays."""
     count, axes = columns.shape[1], np.sort(columns, axis=1)
     centred = columns - axes[:, count // 2, None]
     ranges = np.einsum("ij,ij->j", centred, centred)
     ordered, tail = np.sort(ranges), min(5 + count // 100, count // 2)
-    inner = ordered[max(1, min(count * 9 // 10, count - 6))]
-    # From here on an isolating gap has length 1. Sparser clouds have wider gaps of their own.
-    unit = _ISOLATED * inner**0.5 * max(1, (1024 / count) ** 0.3)
+    core, inner, outer = np.sqrt(ordered[[count * 7 // 10, max(1, min(count * 9 // 10, count - 6)), -1]]).tolist()
+    if outer > _FAR * core:
+        far = _strays(centred / (_FAR / 3 * core), ranges <= core**2, _LARGEST_FAR_SHARE, sparing=True)
+        if far.any():
+            kept = ~far
+            kept[kept] = _body(columns[:, kept])
+            return kept
+    inner = min(inner, 1.5 * core)  # Or a tenth of strays would pass for the object.
+    # Sparser clouds have wider gaps of their own.
+    unit = _ISOLATED * inner * max(1, (1024 / count) ** 0.25)
     tails = [max(b - a, d - c) for a, b, c, d in axes[:, [0, tail, -1 - tail, -1]].tolist()]
-    if max(*tails, ordered[-1] ** 0.5 - inner**0.5) < 1.5 * unit:
-        return None
+    if max(*tails, outer - inner) < 1.5 * unit:
+        return np.ones(count, bool)
+    return ~_strays(centred / unit, ranges <= inner**2, _LARGEST_STRAY_SHARE, sparing=False)
 
-    # Most other clouds are cleared by their few doubtful points alone.
-    points = (centred / unit).clip(-1e6, 1e6)
+
+def _strays(points: np.ndarray, inner: np.ndarray, share: float, sparing: bool) -> np.ndarray:
+    """Marks the groups, of up to `share` of the points (3, n), that a gap of 1 parts from the rest.
+
+    Thin legs and sparse scans have gaps too. So nothing goes unless one gap is very wide, or many are wide.
+    """
+    count, points = points.shape[1], points.clip(-1e6, 1e6)
+    most, none = max(5, share * count), np.zeros(count, bool)
+    # Most clouds are cleared by their few doubtful points alone.
     x, y, z = (points * 0.7 + 2**20 + 4).astype(np.intp) & 7
     cells = 64 * x + 8 * y + z
-    body = (ranges <= inner) & (np.bincount(cells)[cells] > 2)
-    anchors = points.compress(body, axis=1)[:, :: 1 + count // 256]
-    gaps = _square_distances(anchors, points.compress(~body, axis=1)).min(axis=0, initial=np.inf)
+    body = inner & (np.bincount(cells)[cells] > 2)
+    anchors, doubtful = points.compress(body, axis=1)[:, :: 1 + count // 256], np.flatnonzero(~body)
+    gaps = _square_distances(anchors, points[:, doubtful]).min(axis=0, initial=np.inf)
     if not (body.any() and _dirty(gaps)):
-        return None
+        return none
 
-    doubtful = np.flatnonzero(~body)
-    around = _square_distances(points[:, doubtful[:: 1 + len(gaps) // 32]], points)
-    spacing = np.sort(np.partition(around, 1, axis=1)[:, 1])[len(around) // 4]
-    reach = max(1, _SPACINGS**2 * spacing)
-    group_gaps = _isolated(points, doubtful[gaps > reach], reach)[1]
+    def spacing(among: np.ndarray) -> float:
+        around = _square_distances(among[:, :: 1 + among.shape[1] // 24], points)
+        return np.sort(np.partition(around, 1, axis=1)[:, 1])[len(around) // 4]
+
+    reach = max(1, _SPACINGS**2 * min(spacing(points[:, doubtful]), 4 * spacing(anchors)))
+    group_gaps = _isolated(points, doubtful[gaps > reach], reach, most)[1]
     if not _dirty(group_gaps):
-        return None
+        return none
     # Only where strays are strewn right up to the object is it worth the risk of cutting a thin leg.
-    reach *= 0.35 if _dirty(group_gaps[group_gaps < _WIDE]) else 3
-    return _isolated(points, doubtful[gaps > reach], reach)[0]
+    reach *= 0.35 if _dirty(group_gaps[group_gaps < _WIDE]) and not sparing else 3
+    return _isolated(points, doubtful[gaps > reach], reach, most)[0]
 
 
-def _isolated(points: np.ndarray, loose: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+def _isolated(points: np.ndarray, loose: np.ndarray, reach: float, most: float) -> tuple[np.ndarray, np.ndarray]:
     """Marks the small groups among the `loose` that no chain of steps joins to the rest, and gives each one's gap.
 
     `reach`, the longest step, and the gaps are squared.
     """
-    count = points.shape[1]
-    most, distances = max(5, _LARGEST_STRAY_SHARE * count), _square_distances(points[:, loose], points)
+    count, distances = points.shape[1], _square_distances(points[:, loose], points)
     near, strays = distances <= reach, np.zeros(count, bool)
     strays[loose] = near.sum(axis=1) <= most
     while (joining := strays[loose] & (near & ~strays).any(axis=1)).any():

@@ -79,6 +79,8 @@ def _notes(
         yield "it has no split of its own. As a source it is split as shown, and as a target it is scored whole"
     if (things := len({*clouds.groups})) < len(clouds):
         yield f"its {len(clouds)} files show {things} objects, since copies, namesakes and a subfolder's files are one"
+    if (mixed := np.flatnonzero(clouds.labels != clouds.labels[clouds.groups])).size:
+        yield f"{len(mixed)} copies lie in another class, such as {clouds.names[mixed[0]]}"
     for other, theirs in found.items():
         training = np.flatnonzero(~theirs.in_test)
         copied = originals(clouds.signatures, theirs.signatures[training])

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -103,6 +104,10 @@ class Checkpoint:
 def _from_version_1(stored: dict[str, Any], results_file: Path) -> None:
     """It had no up axes, but the results beside it have them. Its training objects are not known."""
     up, published = {}, False
+    if not results_file.exists():
+        logging.getLogger("pointdg").warning(
+            "This checkpoint predates 0.3.0, and does not know its files' up axis. Unless you name one, it is z."
+        )
     with suppress(OSError, ValueError, KeyError, TypeError):
         results = json.loads(results_file.read_bytes())
         data, domains = results["config"]["data"], [*results["accuracy"], *results["unscored"]]

@@ -1,11 +1,14 @@
 """Scores a checkpoint on any benchmark, clean and under graded corruptions."""
 
+import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from pointdg.data.benchmark import Benchmark
+from pointdg.data.copies import originals
 from pointdg.data.domains import Seen, TestSet, load_test_sets
 from pointdg.errors import UserError, require_choice
 from pointdg.inference.checkpoint import Preprocessing
@@ -43,6 +46,8 @@ def evaluate(
     for domain in domains:
         require_choice("domain", domain, available)
     read_as_trained(benchmark, domains or available, classifier.preprocessing)
+    for domain in {*(domains or available)} & {*seen.sources}:
+        seen = _also_as_turned(seen, benchmark, domain, classifier.preprocessing["up"].get(domain))
     tests, unscored = load_test_sets(benchmark, domains or available, target_split, seen, classifier.classes, sources)
     if not tests:
         reasons = "; ".join(f"{domain}: {reason}" for domain, reason in unscored.items())
@@ -60,6 +65,17 @@ def evaluate(
         "accuracy": accuracy,
         "unscored": unscored if domains else unscored | benchmark.unusable(),
     }
+
+
+def _also_as_turned(seen: Seen, benchmark: Benchmark, domain: str, trained_up: str | None) -> Seen:
+    """A training object that is read with another up axis is a training object still."""
+    if "all" not in benchmark.splits or trained_up in (None, benchmark.up_of(domain)):
+        return seen
+    as_trained = copy.copy(benchmark)
+    as_trained.up = {domain: trained_up or "z"}
+    found = originals(as_trained.load(domain, "all").signatures, seen.labelled)
+    turned = benchmark.load(domain, "all").signatures[found >= 0]
+    return seen.after(replace(seen, labelled=turned, grouped=seen.grouped[found[found >= 0]]))
 
 
 def _robustness(classifier: Classifier, test: TestSet, seed: int) -> list[Corrupted]:

@@ -1,17 +1,20 @@
 """What all methods share: the optimiser, its schedule, logging and validation on the source."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from pytorch_lightning import LightningModule
+from pytorch_lightning.callbacks import StochasticWeightAveraging
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 from torchmetrics.classification import MulticlassStatScores
 
 from pointdg.data.batches import Batch, make_batch
+from pointdg.errors import UserError
 from pointdg.methods.schedules import Cosine
 from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import accepts
@@ -104,7 +107,14 @@ class Method(LightningModule):
 
     @property
     def epochs(self) -> int:
-        return self.trainer.max_epochs or 1
+        """How many there will be, also where `max_steps` ends them. With no limit, Lightning's default."""
+        trainer = self.trainer
+        epochs = trainer.max_epochs if trainer.max_epochs and trainer.max_epochs > 0 else 1000
+        if trainer.max_steps <= 0:
+            return epochs
+        trainer.fit_loop.setup_data()  # It counts the batches, once.
+        steps = trainer.max_steps * trainer.accumulate_grad_batches
+        return min(epochs, max(1, math.ceil(steps / trainer.num_training_batches)))
 
     def cross_entropy(self, logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Tensor:
         costs = F.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
@@ -126,6 +136,10 @@ class Method(LightningModule):
             total, steps = self._loss_sums.get(name, (0, 0))
             self._loss_sums[name] = total + torch.as_tensor(value, device=self.device).detach().float(), steps + 1
 
+    def on_fit_start(self) -> None:
+        if any(isinstance(each, StochasticWeightAveraging) for each in self.trainer.callbacks):  # type: ignore[attr-defined]
+            raise UserError("StochasticWeightAveraging can't redo the fused norms. Use callbacks=weight_averaging.")
+
     def on_train_epoch_start(self) -> None:
         self.log("lr", self.learning_rate, sync_dist=True)
 
@@ -135,10 +149,14 @@ class Method(LightningModule):
         for norm, momentum in self._momenta:
             norm.momentum = max(momentum, 1 / steps)
 
+    def as_batch(self, batch: Batch | Sequence[Tensor]) -> Batch:
+        """An ordinary loader's (points, labels) are augmented here."""
+        if isinstance(batch, Batch):
+            return batch
+        return make_batch(batch[0], batch[1], self.augment, self.views, self.view_tasks())
+
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor | None:
-        if isinstance(batch, tuple | list):
-            batch = make_batch(batch[0], batch[1], self.augment, self.views, self.view_tasks())
-        losses = self.losses(batch)
+        losses = self.losses(self.as_batch(batch))
         self.log_losses(losses)
         return losses["loss"]
 
@@ -159,6 +177,8 @@ class Method(LightningModule):
         self.tally.update(self(points).argmax(1), labels)
 
     def on_validation_epoch_end(self) -> None:
+        if not self.tally.update_called:  # A subclass validates in its own way.
+            return
         correct, *_, present = self.tally.compute().T
         self.tally.reset()
         self.log("val_accuracy", 100 * correct.sum() / present.sum(), prog_bar=True, sync_dist=True)

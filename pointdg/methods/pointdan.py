@@ -72,6 +72,7 @@ class PointDAN(Method):
     def training_step(self, batch: Batch, batch_idx: int = 0) -> None:
         classifying, aligning = cast(list[LightningOptimizer], self.optimizers())
         self.zero_grad()
+        batch = self.as_batch(batch)
         losses = self.losses(batch)
         self.manual_backward(losses["loss"])
         classifying.step()

@@ -44,8 +44,12 @@ def _differences(run: FinishedRun, siblings: Sequence[FinishedRun]) -> str:
     """What tells a run from others of its method, backbone and benchmark."""
 
     def settings(each: FinishedRun) -> Settings:
-        every: Settings = {"augment": each.config["choices"]["augment"], **each.identity["settings"]}
-        return {key: value for key, value in every.items() if key not in ("seed", "data.sources")}
+        every: Settings = {
+            "augment": each.config["choices"]["augment"],
+            **each.identity["settings"],
+            **each.identity["reading"],
+        }
+        return {key: value for key, value in every.items() if key not in ("seed", "data.sources", "data.root")}
 
     own, others = settings(run), [settings(sibling) for sibling in siblings]
     same_augment = [other for other in others if other["augment"] == own["augment"]]

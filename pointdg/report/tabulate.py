@@ -185,6 +185,14 @@ def _notes(placement: Placement, official: bool, unverified: bool) -> Iterator[s
     objects = " or ".join("objects" if split == "all" else f"{split} split" for split in sorted(splits or ["test"]))
     yield f"Accuracy in % on each target's {objects}, of {' or '.join(sorted(rules))}. {MEANING}"
     yield from left_out(runs)
+    counts = {
+        (name, each["count"])
+        for run in runs
+        for name, each in run.results["accuracy"].items()
+        if each["role"] != "source"
+    }
+    for name in sorted({name for name, count in counts if any(name == other and count != n for other, n in counts)}):
+        yield f"The rows are not scored on the same objects of {name}. data.target_split=test gives all the same."
     if any(
         run.config["track_targets"] and {*run.results["accuracy"]} - {*run.results["tracked"], *run.sources}
         for run in runs

@@ -7,7 +7,7 @@ from typing import Any
 from pointdg.config.checks import require_read
 from pointdg.config.compose import Composer
 from pointdg.config.experiments import is_table
-from pointdg.config.overrides import key_of, override_for, value_of
+from pointdg.config.overrides import GROUPS, key_of, override_for, value_of
 from pointdg.config.settings import within
 from pointdg.data.module import DomainData
 from pointdg.errors import UserError
@@ -38,12 +38,15 @@ def train(*overrides: str, config_dir: str | Path | None = None, retrain: bool =
 
 
 def build(*overrides: str, config_dir: str | Path | None = None, **settings: Any) -> tuple[Method, DomainData]:
-    """A run's method and DataModule, for a Trainer of your own. The arguments are those of `train`.
+    """A run's method and DataModule, for a Trainer of your own. It takes `train`'s other settings.
 
     Example:
         method, data = pointdg.build("benchmark=toy", method="sug")
         Trainer(max_epochs=5).fit(method, datamodule=data)
     """
+    for key in [*map(key_of, overrides), *settings]:
+        if within(key, "trainer", "callbacks", "logger", "selection", "track_targets", "output_dir"):
+            raise UserError(f"{key} would do nothing: build makes no Trainer. Give that to your own.")
     run = planned(Composer(config_dir), overrides, settings)
     method, module = build_modules(run.config, run.data, training_groups(run))
     module.tests = {domain: test.objects for domain, test in run.test_sets.items()}
@@ -51,7 +54,13 @@ def build(*overrides: str, config_dir: str | Path | None = None, **settings: Any
 
 
 def planned(composer: Composer, overrides: Sequence[str], settings: Mapping[str, Any], retrain: bool = False) -> Run:
-    overrides = [*overrides, *(override_for(*item) for item in settings.items())]
+    overrides = [
+        *overrides,
+        *(
+            override_for("++" * (key in GROUPS and isinstance(value, dict)) + key, value)
+            for key, value in settings.items()
+        ),
+    ]
     for text in overrides:
         if within(key := key_of(text), "hydra/launcher", "hydra.launcher", "hydra.sweep", "hydra.sweeper"):
             raise UserError(f"{key} is for sweeps. Add -m.")

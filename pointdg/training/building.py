@@ -43,7 +43,7 @@ def model_spec(config: Config) -> Spec:
 def build_method(config: Config, class_counts: torch.Tensor, num_groups: int) -> Method:
     optimizer, scheduler = dict(config["optimizer"]), dict(config["scheduler"])
     final_lr, timing = optimizer.pop("final_lr", 0.0), {key: scheduler.pop(key) for key in _TIMING if key in scheduler}
-    if scheduler and accepts(locate(scheduler), "final_lr"):
+    if config["scheduler"] and accepts(locate(scheduler), "final_lr"):
         scheduler.setdefault("final_lr", final_lr)
     torch.manual_seed(config["seed"])
     return build(

@@ -84,6 +84,13 @@ class History(Callback):
         self.folder, self.classes, self.tracked, self.aloud = folder, classes, tracked, aloud
         self.rows: list[Row] = []
 
+    def on_train_start(self, trainer: Trainer, method: LightningModule) -> None:
+        """Lightning steps a ReduceLROnPlateau only after it has saved the epoch."""
+        for schedule in trainer.lr_scheduler_configs if self.rows else ():
+            due = schedule.interval == "epoch" and len(self.rows) % schedule.frequency == 0
+            if schedule.reduce_on_plateau and due and schedule.monitor in self.rows[-1]:
+                schedule.scheduler.step(self.rows[-1][schedule.monitor])  # type: ignore[arg-type]
+
     def on_train_epoch_start(self, trainer: Trainer, method: LightningModule) -> None:
         self.started, self.validated = time.perf_counter(), False
 
@@ -139,7 +146,10 @@ class Selection(Callback):
 
     def on_validation_end(self, trainer: Trainer, method: LightningModule) -> None:
         if not trainer.sanity_checking:
-            self.accuracy = float(trainer.callback_metrics["val_accuracy"])
+            logged = trainer.callback_metrics.get("val_accuracy")
+            if logged is None and self.by_validation:
+                raise UserError("The method's validation_step logs no val_accuracy. Log it, or choose selection=last.")
+            self.accuracy = None if logged is None else float(logged)
             if self.by_validation and self.accuracy >= self.chosen.get("val_accuracy", 0):
                 self._choose(trainer, method)
 

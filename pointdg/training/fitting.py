@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import re
 import signal
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -71,8 +73,11 @@ def fit(run: Run, groups: Sequence[Objects], loggers: Sequence[Logger] = ()) -> 
         with quiet_lightning():
             trainer = build_trainer(config, folder, callbacks, loggers, **defaults)
             trainer.fit(method, datamodule=module, ckpt_path=_resumable(folder / LAST), weights_only=True)
-    except MisconfigurationException as error:
-        raise UserError(f"Lightning refuses these settings: {error}") from error
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
+        # Lightning and the optimisers check some settings only now.
+        if not re.search(r"pytorch_lightning|torch.optim", traceback.extract_tb(error.__traceback__)[-1].filename):
+            raise
+        raise UserError(f"These settings can't be used: {error}") from error
     except SIGTERMException:
         # Lightning would exit with status 0, and the run would be taken for complete.
         raise SystemExit(128 + signal.SIGTERM) from None

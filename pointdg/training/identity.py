@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from pointdg.inference.checkpoint import Checkpoint
 from pointdg.runs import Identity
 from pointdg.specs import digest, locate, nested_specs
 
+SPLITS = "pointdg.data.splits"
 _FRAMEWORKS = {"torch", "pytorch_lightning", "lightning", "torchmetrics", *sys.stdlib_module_names}
 _INSTALLED = {sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")}
 # By module: its spec, which a reload replaces, its digest and its imports. An edit counts once it is loaded.
@@ -45,7 +47,7 @@ def identify(config: Config, data: TrainingData) -> Identity:
 def code_digests(config: Config) -> dict[str, str]:
     """For the modules of the config's classes, and what they import from their own package or the user's files."""
     used = [config[key] for key in ("method", "model", "backbone", "augment", "optimizer", "scheduler", "callbacks")]  # type: ignore[literal-required]
-    digests, waiting = {}, []
+    digests, waiting = {}, [SPLITS]
     for target in map(locate, nested_specs([*used, config["trainer"].get("callbacks")])):
         if getattr(sys.modules.get(target.__module__), "__file__", None):
             waiting.append(target.__module__)
@@ -61,10 +63,14 @@ def code_digests(config: Config) -> dict[str, str]:
 
 
 def _source(name: str) -> str | None:
+    """The module's file. One that a function imports when it runs is found without importing it."""
     path = getattr(sys.modules.get(name), "__file__", None)
-    if name not in sys.modules and "." not in name:
-        with suppress(ImportError, ValueError):
-            path = getattr(importlib.util.find_spec(name), "origin", None)
+    with suppress(ImportError, ValueError):
+        top, *inner = name.split(".")
+        spec = None if name in sys.modules else importlib.util.find_spec(top)
+        for part in inner:
+            spec = spec and PathFinder.find_spec(f"{spec.name}.{part}", [*(spec.submodule_search_locations or ())])
+        path = spec.origin if spec else path
     return path if path and path.endswith(".py") and Path(path).is_file() else None
 
 

@@ -96,6 +96,8 @@ class Run:
             }
             same_data = digest(self.data.fingerprint, tests) == results["data"]["fingerprint"]
         other_data = "its training objects, or the way they are prepared, have changed"
+        if stored.identity["trained_by"] != self.identity["version"]:
+            other_data += f" since pointdg {stored.identity['trained_by']}"
         return differences(self.identity, stored.identity) or ([] if same_data else [other_data])
 
     def is_scored(self, stored: Stored) -> bool:
@@ -172,7 +174,10 @@ def _training_data(config: Config, benchmark: Benchmark, sources: list[str]) -> 
         raise UserError("data.val_fraction would do nothing: the source has a val split of its own. Remove it.")
     seen = data.seen
     if config["init_from"]:
-        seen = seen.after(seen_by(Checkpoint.read(config["init_from"])))
+        start = Checkpoint.read(config["init_from"])
+        seen, axes = seen.after(seen_by(start)), {*start.preprocessing["up"].values()} - {"z"}
+        if axes and not (settings["up"] or benchmark.published) and settings["align"]:
+            raise UserError(f"init_from's files had {' or '.join(sorted(axes))} up. Say what these have, with data.up.")
     if settings["split_checkpoint"]:
         teacher = Checkpoint.read(settings["split_checkpoint"])
         seen = replace(seen, domains=sorted({*seen.domains, *teacher.training["seen"]}))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import torch
 import yaml
 from filelock import FileLock, Timeout
 
@@ -27,6 +28,7 @@ from pointdg.runs import (
     read_results,
     write_json,
 )
+from pointdg.training.building import build_method
 from pointdg.training.devices import device_name, devices
 from pointdg.training.fitting import fit
 from pointdg.training.loggers import logging_run
@@ -43,6 +45,7 @@ _WAYS_OUT = "Set another output_dir, or add --retrain (in Python, retrain=True) 
 def execute(run: Run, retrain: bool = False) -> Results:
     """A finished training is not repeated, and an interrupted one resumes."""
     if retrain:
+        build_method(run.config, torch.ones(len(run.data.classes)), 2)  # A mistyped setting should move nothing.
         set_aside(run.folder)
     with _locked(run.folder):
         if _adopt(run)["weights"] is not None:
@@ -80,6 +83,7 @@ def _reuse(run: Run) -> None:
     with suppress(UserError):
         weights = Checkpoint.read(run.folder).weights_digest
     intact = weights is not None and stored.identity["weights"] in ("", weights)
+    scored &= (run.folder / PREDICTIONS).exists() or not (intact and (run.folder / METRICS).exists())
     lost = f"{run.folder / BEST} is {'damaged or replaced' if (run.folder / BEST).exists() else 'missing'}"
     if not (scored or intact):
         raise UserError(f"{lost}, so the run can't be scored. Restore it, or add --retrain.")

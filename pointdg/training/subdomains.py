@@ -44,6 +44,7 @@ def assign(run: Run, objects: Objects, by: str, count: int) -> np.ndarray:
         return splits.split_classwise(objects.labels, count, seed, splits.at_random)
     teacher = None if by == "geometric" else given or _train_teacher(run, cache)
     fingerprints = [clouds.fingerprint for clouds in objects.domains]
+    fingerprints += [code for name, code in run.identity["code"].items() if name.startswith("pointdg.data.")]
     key = digest(fingerprints, objects.rows.tolist(), count, seed, teacher and Checkpoint.read(teacher).weights_digest)
     path = cache / f"{by}-{key}.npz"  # Unlike an NPY file, it has a checksum.
     try:

@@ -18,6 +18,10 @@ def test_recipes_give_each_paper_its_settings_and_overrides_win():
     assert all(
         common[key] == compose(["backbone=pointnet"])[key] for key in ("backbone", "optimizer", "augment", "data")
     )
+    assert (
+        compose(["method=sug", "backbone=pointnet", "optimizer=sgd"])["optimizer"]
+        == compose(["optimizer=sgd"])["optimizer"]
+    )
     assert compose(["method=sug", "trainer.max_epochs=3"])["trainer"]["max_epochs"] == 3
 
 
@@ -74,6 +78,14 @@ def test_any_domain_name_and_path_is_taken_as_typed(name):
         ("+trainer.check_val_every_n_epoch=3", "validate"),
         ("+trainer.sync_batchnorm=true", "own statistics"),
         ("method=pointdan model.nodes=4 +trainer.gradient_clip_val=1", "manual optimization"),
+        ("+trainer.val_check_interval=100", "val_check_interval"),
+        ("+optimizer.betas=[2,0.9]", "beta"),
+        ("callbacks=early_stopping data.val_fraction=0 selection=last", "val_accuracy"),
+        (
+            "+callbacks.a._target_=pytorch_lightning.callbacks.StochasticWeightAveraging +callbacks.a.swa_lrs=0.1",
+            "weight_averaging",
+        ),
+        ("scheduler=none +scheduler.interval=step", "_target_"),
         ("hydra.job.chdir=true", "can't be honoured"),
         ("hydra.sweep.dir=elsewhere", "Add -m"),
         ("hydra.run.dir=elsewhere", "only one"),

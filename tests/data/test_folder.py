@@ -193,6 +193,26 @@ def test_subfolders_that_are_no_objects_are_split(root):
     assert len(set(folder(root, subfolders="collections").load("two", "all").groups)) == 10
 
 
+@pytest.mark.parametrize("place", ["clouds/{}.txt", "{}_points.txt", "export 2/{}.txt"])
+def test_the_forms_of_a_part_are_one_object_wherever_they_lie(root, place):
+    add(root, *(f"loose/cup/{i}.npy" for i in range(4)))
+    for i in range(4):
+        (path := root / "loose/cup" / place.format(i)).parent.mkdir(exist_ok=True)
+        np.savetxt(path, np.random.default_rng(i).normal(size=(30, 3)))
+    assert len(set(folder(root).load("loose", "all").groups)) == (1 if "export" in place else 4)
+
+
+def test_no_name_hides_a_file_or_a_domain(root):
+    add(root, "odd/Training set/valid/1.npy", "odd/test_data/valid/2.npy", "checks/valid/3.npy")
+    np.savetxt(root / "odd/test_data/valid/license_plate.txt", np.random.default_rng(0).normal(size=(30, 3)))
+    for name in ("odd/metrics.csv", "outputs/run/metrics.csv", "outputs/run/config.yaml", "outputs/run/.lock"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    data = folder(root)
+    assert data.domains == ["cad", "checks", "odd", "scan"] and not data.unusable()
+    assert len(data.load("odd", "test")) == 2 and data.load("checks", "all").classes == ("valid",)
+
+
 def test_splits_at_the_root_are_one_domain(tmp_path):
     add(tmp_path / "parts", "train/cup/1.npy", "train/bolt/2.npy", "test/cup/3.npy", "scans/cup/4.npy")
     data = folder(tmp_path / "parts")
@@ -219,6 +239,7 @@ def test_a_class_may_be_named_valid(root, files):
         (["cup/1.npy", "cup/2.scan"], "2.scan: its type is unknown"),
         (["cup/1.npy", "bolt/1.png"], "bolt: this class has files, but no mesh"),
         (["Cup/1.npy", "cup/2.npy"], "Cup: cup is the same name"),
+        (["train_2023/cup/1.npy", "test_2024/cup/2.npy"], "look like splits"),
         (["cup/1.npy", "test/2.npy"], "could be a class or a split"),
         (["cup/test/1.npy", "cup/val/2.npy", "bolt/val/3.npy"], "val split has 2 objects.*none of bolt"),
     ],

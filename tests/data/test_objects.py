@@ -39,4 +39,4 @@ def test_copies_are_known_in_any_format_unit_and_triangulation(tmp_path):
     BOX.copy().apply_scale([1, 1, 1.01]).export(tmp_path / "f.stl")
     files = find_files(tmp_path)
     signatures = np.float32([Preparation(32).of_file(path, "z").signature for path in files])
-    assert same_objects([*map(str, files)], signatures).tolist() == [0, 0, 2, 3, 3, 5]
+    assert same_objects([[path.name] for path in files], signatures).tolist() == [0, 0, 2, 3, 3, 5]

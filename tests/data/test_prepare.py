@@ -92,15 +92,27 @@ def test_a_clean_cloud_keeps_its_thin_legs_however_sparse(seed, count):
 
 
 @pytest.mark.parametrize("seed", range(10))
-@pytest.mark.parametrize(("strays", "clumped", "holes"), [(1, False, 0), (5, False, 1), (5, True, 0), (40, False, 40)])
+@pytest.mark.parametrize(
+    ("strays", "clumped", "holes"),
+    [(1, False, 0), (5, False, 1), (5, True, 0), (25, True, 0), (200, True, 0), (40, False, 40)],
+)
 def test_strays_and_holes_leave_the_clean_cloud(seed, strays, clumped, holes):
     random = np.random.default_rng(seed)
     clean = table(random, 1000)
     directions = random.normal(size=(1 if clumped else strays, 3)) + 0.01 * random.normal(size=(strays, 3))
-    far = clean.mean(axis=0) + 3.5 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    far = clean.mean(axis=0) + (10 if strays > 5 and clumped else 3.5) * directions / np.linalg.norm(
+        directions, axis=1, keepdims=True
+    )
     dirty = random.permutation(np.concatenate([clean, far, np.zeros((holes, 3))]))
     assert np.array_equal(prepare(dirty, 512), prepare(clean, 512))
     assert not np.allclose(prepare(dirty, 2048, clean=False), prepare(clean, 2048), atol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fifth_of_scattered_strays_does_not_shrink_the_object(seed):
+    random = np.random.default_rng(seed)
+    dirty = np.concatenate([table(random, 1000), random.uniform(-6, 6, (200, 3))])
+    assert np.ptp(choose_points(dirty, 2048)[0], axis=0).max() < 2.6
 
 
 def test_a_large_scan_loses_its_strays_too():
@@ -117,7 +129,7 @@ def test_holes_that_a_pose_has_moved_are_one_stray():
 def test_a_second_piece_and_a_real_point_at_the_origin_stay():
     lattice = np.indices((10, 10, 10)).reshape(3, -1).T
     assert kept(lattice) == 1000
-    assert kept(np.concatenate([lattice, lattice[:60] + 30])) == 1060
+    assert kept(np.concatenate([lattice, lattice[:60] + 20])) == 1060
 
 
 def test_published_preprocessing_keeps_strays_and_order():

@@ -88,3 +88,9 @@ def test_a_stored_record_gives_its_table(path, tmp_path, capsys):
     main(["report", str(tmp_path)])
     printed = capsys.readouterr().out
     assert "SUG, Table 9" in printed and "Other runs" not in printed
+
+
+def test_a_checkpoint_of_version_1_is_not_scored_where_it_may_have_trained(tmp_path, write_domain):
+    write_domain(tmp_path / "cad_boxy", 0, ["bed", "lamp"], count=2, splits=["a", "b", "c"])
+    with pytest.raises(SystemExit, match="does not list its training objects"):
+        main(["evaluate", str(HERE / "1/sug_pointnet.ckpt"), "benchmark=folder", f"data.root={tmp_path}"])

@@ -68,6 +68,8 @@ def test_where_the_domains_axes_differed_the_user_is_asked(run, root, evaluate):
     ):
         with pytest.raises(SystemExit, match=r"different up axes \(cad: y, my scans: z\)"):
             main([*map(str, command)])
+    with pytest.raises(UserError, match=r"had y up.*data\.up"):
+        run(init_from="model")
     assert evaluate(root, "data.up={2023:z}")["2023"]["confusion"] == results["accuracy"]["my scans"]["confusion"]
 
 
@@ -89,6 +91,8 @@ def test_with_no_split_every_object_that_was_not_trained_on_is_scored(train, wri
     shutil.move("data/moved", "data/cad/flat/older")
     assert evaluate("data", "--domain", "cad").keys() == {"cad"}
     assert evaluate("data")["cad"]["confusion"] == source["confusion"]
+    for other_way in ("data.up=y", "data.clean=false"):
+        assert evaluate("data", other_way)["cad"]["count"] == source["count"]
     write_domain(Path("new/cad"), 2, splits=[""])
     assert evaluate("new")["cad"]["count"] == evaluate("new", "data.target_split=all")["cad"]["count"] == 21
 
@@ -101,10 +105,10 @@ def test_a_later_scan_of_a_trained_object_is_not_scored(train, write_domain, eva
     assert evaluate("data")["cad"]["count"] == count * 3 // 2
 
 
-def test_a_val_split_validates_the_source_and_is_named_in_a_target(run, root, write_domain, tiny):
+def test_a_val_split_validates_the_source_and_is_named_in_a_target(run, root, write_domain, build):
     for seed, domain in enumerate(("cad", "my scans"), 5):
         write_domain(root / domain, seed, ["tall", "round"], count=3, splits=["val"])
-    _, data = pointdg.build(*tiny("benchmark=folder", f"data.root={root}", "source=cad"))
+    _, data = build("benchmark=folder", f"data.root={root}", "source=cad")
     assert ["/val/" in name for name in data.validation.names()] == [True] * 6
     assert run()["accuracy"]["my scans"]["notes"] == ["6 object(s) of its val split left out"]
 

@@ -4,6 +4,7 @@ import ast
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from pytorch_lightning import Callback, Trainer
@@ -109,8 +110,8 @@ def test_any_method_can_draw_classes_equally(train, trainers):
 
 
 @pytest.mark.parametrize("method", ["sug", "metasets", "pointdan"])
-def test_a_method_and_its_data_work_in_a_plain_trainer(tiny, method):
-    module, data = pointdg.build(*tiny(f"method={method}"))
+def test_a_method_and_its_data_work_in_a_plain_trainer(build, method):
+    module, data = build(f"method={method}")
     trainer = Trainer(max_epochs=1, limit_train_batches=2, **PLAIN)
     trainer.fit(module, datamodule=data)
     assert trainer.callback_metrics.keys() >= {"loss", "lr", "val_accuracy"}
@@ -121,13 +122,38 @@ def test_a_method_and_its_data_work_in_a_plain_trainer(tiny, method):
     assert accuracy == pytest.approx(100 * (chances.argmax(1).numpy() == scans.labels).mean())
 
 
-def test_a_method_learns_from_an_ordinary_dataloader(tiny):
-    module, data = pointdg.build(*tiny("optimizer.lr=0.01"))
+def test_a_method_learns_from_an_ordinary_dataloader(build):
+    module, data = build("optimizer.lr=0.01")
     (objects,) = data.groups
     loader = DataLoader(TensorDataset(objects.points(), torch.from_numpy(objects.labels)), 14, shuffle=True)
     trainer = Trainer(max_epochs=15, **PLAIN)
     trainer.fit(module, loader)
     assert trainer.test(module, loader, verbose=False)[0]["test_accuracy"] > 50
+
+
+@pytest.mark.parametrize("max_epochs", [None, 160])
+def test_the_schedule_ends_with_max_steps(build, max_epochs):
+    module, data = build("optimizer.final_lr=0")
+    trainer = Trainer(max_epochs=max_epochs, max_steps=8, limit_train_batches=2, **PLAIN)
+    trainer.fit(module, datamodule=data)
+    assert trainer.callback_metrics["lr"].item() == pytest.approx(1e-3 * (1 + math.cos(0.75 * math.pi)) / 2)
+
+
+def test_settings_may_be_python_values(train, trainers):
+    train(trainer={"gradient_clip_val": 2.0}, optimizer={"_target_": "torch.optim.SGD", "momentum": np.float32(0.5)})
+    assert (trainers[0].gradient_clip_val, trainers[0].optimizers[0].defaults["momentum"]) == (2, 0.5)
+
+
+def test_a_plateau_schedule_resumes_where_it_was(train, tmp_path, monkeypatch):
+    plateau = "scheduler=none", "+scheduler._target_=torch.optim.lr_scheduler.ReduceLROnPlateau", "trainer.max_epochs=5"
+    plateau += "+scheduler.monitor=val_accuracy", "+scheduler.patience=0", "+scheduler.threshold=0.99"
+    train(*plateau, output_dir=tmp_path / "whole")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Method, "on_after_backward", lambda method: 1 / (method.current_epoch - 2))
+        train(*plateau, output_dir=tmp_path / "resumed")
+    train(*plateau, output_dir=tmp_path / "resumed")
+    whole, resumed = ([row["lr"] for row in read_metrics(tmp_path / name)] for name in ("whole", "resumed"))
+    assert whole == resumed and whole[2] < whole[1]
 
 
 def test_a_subclass_may_write_its_own_training_step(train, tmp_path, monkeypatch):

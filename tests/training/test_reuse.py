@@ -34,14 +34,16 @@ def edit(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     Path("mine.py").write_text(
-        "from my_loss import WEIGHT\nfrom pointdg.methods.source_only import SourceOnly\n"
+        "from pointdg.methods.source_only import SourceOnly\n"
         "class Mine(SourceOnly):\n"
-        "    def losses(self, batch):\n        return {'loss': WEIGHT * super().losses(batch)['loss']}\n"
+        "    def losses(self, batch):\n        from my.loss import WEIGHT\n"
+        "        return {'loss': WEIGHT * super().losses(batch)['loss']}\n"
     )
 
     def write(text):
-        Path("my_loss.py").write_text(text)
-        for name in ("mine", "my_loss"):
+        Path("my").mkdir(exist_ok=True)
+        Path("my/loss.py").write_text(text)
+        for name in ("mine", "my", "my.loss"):
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
 
@@ -57,7 +59,7 @@ def test_an_edit_to_the_code_is_never_passed_off(train, edit, steps, capsys):
     edit('"""Only its words have changed."""\n\nWEIGHT = 1  # one\n')
     assert both() == before and len(steps) == 8 and capsys.readouterr().out.count("Reusing the finished run") == 2
     edit("WEIGHT = 2")
-    with pytest.raises(UserError, match=r"the code of my_loss has changed.*--retrain"):
+    with pytest.raises(UserError, match=r"the code of my\.loss has changed.*--retrain"):
         both()
     assert len(steps) == 12 and len(Report(Path("outputs")).tables[0].lines) == 6
 
@@ -67,7 +69,7 @@ def test_an_upgrade_keeps_finished_runs_but_an_edit_to_pointdg_does_not(train, s
         monkeypatch.setattr(identity, "code_digests", lambda config: code(config) | {"pointdg.losses.mmd": mark})
 
     code, first = identity.code_digests, train("method=sug", output_dir="model")
-    assert {"pointdg.losses.mmd", "pointdg.transforms.pose", "pointdg.models.head"} < first["identity"]["code"].keys()
+    assert {"pointdg.losses.mmd", "pointdg.transforms.pose", "pointdg.data.icp"} < first["identity"]["code"].keys()
     change_pointdg("next release")
     monkeypatch.setattr(pointdg, "__version__", "99.0")
     assert train("method=sug", output_dir="model") == first and len(steps) == 4

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pointdg.data.benchmark import FileBenchmark
-from pointdg.data.benchmarks.folder_layout import read_layout
-from pointdg.data.benchmarks.folder_splits import SPLIT_WORDS, mark_test_objects
+from pointdg.data.benchmarks.folder_layout import object_names, read_layout
+from pointdg.data.benchmarks.folder_splits import mark_test_objects, split_of_folder
 from pointdg.data.clouds import Clouds
 from pointdg.data.copies import same_objects
 from pointdg.data.listing import BadFiles, Listing
@@ -97,7 +97,7 @@ class Folder(FileBenchmark):
     def _everything(self, domain: str, listing: Listing | None = None) -> Clouds:
         listing = listing or self.listing(domain)
         clouds = self._load_listed(listing, domain, "all")
-        groups = same_objects([item.thing for item in listing.items], clouds.signatures)
+        groups = same_objects(object_names(listing.items), clouds.signatures)
         sides, in_test = np.array([item.side for item in listing.items]), mark_test_objects(listing.items, groups)
         return replace(clouds, groups=groups, sides=sides, in_test=in_test)
 
@@ -119,17 +119,27 @@ class Folder(FileBenchmark):
             for path in folders
             if path.resolve() != self.cache_dir.resolve()
             and path.name not in ("lost+found", *self.ignore)
-            and not any(any(path.glob(f"{above}metrics.csv")) for above in ("", "*/"))
+            and not _holds_runs(path)
         ]
 
     def _root_splits(self) -> list[str]:
         """The folders of `<root>/{train,test}/<class>`, which are one domain under the root's name."""
-        names = [path.name for path in self._folders() if path.name.lower() in SPLIT_WORDS]
-        return names if len({SPLIT_WORDS[name.lower()] for name in names}) > 1 else []
+        names = [path.name for path in self._folders() if split_of_folder(path.name)]
+        return names if len({*map(split_of_folder, names)}) > 1 else []
 
 
 def _members(clouds: Clouds, split: str) -> np.ndarray:
     return {"train": ~clouds.in_test, "test": clouds.in_test, "all": np.ones(len(clouds), bool)}[split]
+
+
+def _holds_runs(folder: Path) -> bool:
+    """Whether it is a run's folder, or has nothing in it but runs and their report."""
+
+    def is_run(place: Path) -> bool:
+        return (place / ".lock").exists() and (place / "config.yaml").exists()
+
+    inner = (path for path in folder.glob("[!.]*/") if path.name != "report")
+    return is_run(folder) or (is_run(next(inner, folder)) and all(map(is_run, inner)))
 
 
 def _has_classes(folder: Path) -> bool:
@@ -137,7 +147,7 @@ def _has_classes(folder: Path) -> bool:
         return any(
             is_stack(parts[-1])
             or (
-                any(name.lower() not in SPLIT_WORDS for name in parts[:-1])
+                any(name.lower() == "valid" or not split_of_folder(name) for name in parts[:-1])
                 and (is_readable(parts[-1]) or is_foreign(parts[-1]))
             )
             for parts in walk(folder)

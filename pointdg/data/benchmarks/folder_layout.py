@@ -8,7 +8,13 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from pointdg.data.benchmarks.folder_splits import SPLIT_WORDS, apply_split_lists, is_split_list, settle_validation
+from pointdg.data.benchmarks.folder_splits import (
+    apply_split_lists,
+    is_split_list,
+    settle_validation,
+    split_in_name,
+    split_of_folder,
+)
 from pointdg.data.benchmarks.folder_stacks import stack_items, variant_problems
 from pointdg.data.clouds import class_key
 from pointdg.data.listing import Item, Listing
@@ -22,6 +28,9 @@ _COMPANIONS = re.compile(
     r".*\.(bak|bmp|docx?|exr|gif|html?|ini|ipynb|jpe?g|json|log|md|mp4|mtl|odt|pdf|png|prj|py|sh|svg|tga|tiff?|toml"
     r"|webp|xlsx?|xml|ya?ml)"
 )
+# Folders that sort files by their form, and endings that tell a part's forms apart.
+_FORMS = r"mesh(es)?|(point[ _-]?)?clouds?|points|pcs?|sampled|" + "|".join(suffix[1:] for suffix in READERS)
+_KINDS, _FORM_ENDING = re.compile(_FORMS), re.compile(rf"[ ._-]({_FORMS})$", re.IGNORECASE)
 _IGNORE = "or leave it out with benchmark.ignore=['{}']"
 
 
@@ -85,9 +94,9 @@ def _places(files: Sequence[Parts], prefix: str, problems: list[str], by_subfold
     splits = _split_folders(files, prefix, problems)
     places = {}
     for folders in dict.fromkeys(parts[:-1] for parts in files):
-        side, below = (SPLIT_WORDS[folders[0].lower()], folders[1:]) if {*folders[:1]} & splits else ("", folders)
-        side = side or next((SPLIT_WORDS[word] for word in map(str.lower, below[1:]) if word in SPLIT_WORDS), "")
-        inner = [name for name in below[1:] if name.lower() not in SPLIT_WORDS and f".{name.lower()}" not in READERS]
+        side, below = (split_of_folder(folders[0]), folders[1:]) if {*folders[:1]} & splits else ("", folders)
+        side = side or next(filter(None, map(split_of_folder, below[1:])), "")
+        inner = [name for name in below[1:] if not (split_of_folder(name) or _KINDS.fullmatch(name.lower()))]
         # macOS writes accents as separate characters.
         class_name = unicodedata.normalize("NFC", below[0]) if below else ""
         places[folders] = Place(class_name, side, tuple(inner) if by_subfolder else ())
@@ -108,10 +117,12 @@ def _split_folders(files: Sequence[Parts], prefix: str, problems: list[str]) -> 
     for parts in files:
         if len(parts) > 1 and not is_stack(parts[-1]) and (is_readable(parts[-1]) or is_foreign(parts[-1])):
             children[parts[0]].add(parts[1] if len(parts) > 2 else "")
-    named = {parts[0] for parts in files if len(parts) > 1 and parts[0].lower() in SPLIT_WORDS}
+    named = {parts[0] for parts in files if len(parts) > 1 and split_of_folder(parts[0])}
     classes, splits = children.keys() - named, set()
     for name in sorted(named):
-        if children[name] and all(child.lower() in SPLIT_WORDS for child in children[name]) and classes:
+        if children[name] and all(map(split_of_folder, children[name])) and classes:
+            continue
+        if named == {name} and name.lower() == "valid" and "" in children[name]:
             continue
         if not (classes and children[name]) or children[name] & classes:
             splits.add(name)
@@ -132,10 +143,32 @@ def _class_problems(classes: Sequence[str], places: Sequence[Place], prefix: str
         for names in spellings.values()
         if len(names) > 1
     ]
+    if {"train", "test"} <= {*map(split_in_name, classes)} and len(classes) <= 3:
+        problems.append(f"{prefix}{classes[0]}: {', '.join(classes)} look like splits. Name them train, val and test")
     return problems + [
         f"{prefix}{name}: this class has files, but no mesh or cloud among them. Convert them, {_IGNORE.format(name)}"
         for name in sorted({place.class_name for place in places} - {"", *classes})
     ]
+
+
+def object_names(items: Sequence[Item]) -> list[list[str]]:
+    """Each item's `thing`, and the bare name that it shares with other forms of its part, wherever they lie.
+
+    A name that recurs in one format, such as model.stl in each object's folder, says nothing.
+    """
+    forms = defaultdict(list)
+    for item in items:
+        stem, _, suffix = item.name.rpartition("/")[2].rpartition(".")
+        forms[f"{item.side}//{item.class_name}//{_FORM_ENDING.sub('', stem)}//{item.row}"].append(
+            (item, suffix.lower())
+        )
+    shared = {
+        item: name
+        for name, twins in forms.items()
+        if len({suffix for _, suffix in twins}) == len(twins) > 1
+        for item, _ in twins
+    }
+    return [[item.thing, shared[item]] if item in shared else [item.thing] for item in items]
 
 
 def _numbers_in_order(name: str) -> tuple[int, str]:

@@ -16,8 +16,13 @@ TEST_SHARE = 0.2
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation"), "val"),
 }
+
+
+def split_of_folder(name: str) -> str:
+    """The split that a folder's name means, as train and Training set do, or else ""."""
+    return SPLIT_WORDS.get(re.sub(r"[ _-]?(set|data|split|files)$", "", name.lower()), "")
 
 
 def split_in_name(file_name: str) -> str:
