@@ -51,6 +51,9 @@ class Clouds:
     def read(self, chosen: np.ndarray | slice) -> np.ndarray:
         return self.stored[chosen if self.rows is None else self.rows[chosen]]
 
+    def in_split(self, split: str) -> np.ndarray:
+        return {"train": ~self.in_test, "test": self.in_test, "all": np.ones(len(self), bool)}[split]
+
     def where(self, kept: np.ndarray) -> "Clouds":
         """The marked objects, under a fingerprint that the others have no part in."""
         rows = np.flatnonzero(kept)

@@ -18,7 +18,7 @@ from pointdg.config.overrides import key_of
 from pointdg.config.schema import Config
 from pointdg.data.batches import UNLABELLED, Objects
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.domains import TestSet, load_test_sets
+from pointdg.data.held_out import TestSet, load_test_sets
 from pointdg.errors import UserError, require_choice
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.evaluation import read_as_trained

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from pointdg.data.benchmark import Benchmark
 from pointdg.data.copies import originals
-from pointdg.data.domains import Seen, TestSet, load_test_sets
+from pointdg.data.domains import Seen
+from pointdg.data.held_out import TestSet, load_test_sets
 from pointdg.errors import UserError, require_choice
 from pointdg.inference.checkpoint import Preprocessing
 from pointdg.inference.classifier import Classifier, agreed

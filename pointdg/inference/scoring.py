@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pointdg.data.batches import Objects
-from pointdg.data.domains import Seen, TestSet
+from pointdg.data.domains import Seen
+from pointdg.data.held_out import TestSet
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import BATCH_SIZE, finite
 from pointdg.inference.scores import Scores, Tally

@@ -16,7 +16,7 @@ from pytorch_lightning.callbacks.progress.tqdm_progress import Tqdm, TQDMProgres
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
-from pointdg.data.domains import TestSet
+from pointdg.data.held_out import TestSet
 from pointdg.errors import UserError, say
 from pointdg.files import write_bytes
 from pointdg.inference.checkpoint import Checkpoint

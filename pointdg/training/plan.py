@@ -11,7 +11,8 @@ from pointdg.config.checks import check_method
 from pointdg.config.data import open_benchmark, source_names
 from pointdg.config.schema import Config, checked
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.domains import TestSet, TrainingData, load_test_sets, load_training_data
+from pointdg.data.domains import TrainingData, load_training_data
+from pointdg.data.held_out import TestSet, load_test_sets
 from pointdg.errors import UserError
 from pointdg.inference.checkpoint import Checkpoint, Preprocessing
 from pointdg.inference.scoring import seen_by

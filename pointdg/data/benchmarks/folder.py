@@ -71,7 +71,7 @@ class Folder(FileBenchmark):
 
     def has_split(self, domain: str, split: str) -> bool:
         self.check(domain, split)
-        return bool(_members(self._everything(domain), split).any())
+        return bool(self._everything(domain).in_split(split).any())
 
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
         self.check(domain, split)
@@ -80,9 +80,9 @@ class Folder(FileBenchmark):
         except BadFiles as error:
             # The run is lost anyway, so go on and name every bad file, rather than one domain's at each attempt.
             raise BadFiles([*error.problems, *self._problems_beside(domain)]) from None
-        if not _members(clouds, split).any():
+        if not clouds.in_split(split).any():
             raise self._empty(domain, split)
-        return clouds.where(_members(clouds, split))
+        return clouds.where(clouds.in_split(split))
 
     def usable(self, domain: str) -> tuple[Clouds | None, list[str]]:
         """The objects that can be read, and what is wrong with the rest."""
@@ -126,10 +126,6 @@ class Folder(FileBenchmark):
         """The folders of `<root>/{train,test}/<class>`, which are one domain under the root's name."""
         names = [path.name for path in self._folders() if split_of_folder(path.name)]
         return names if len({*map(split_of_folder, names)}) > 1 else []
-
-
-def _members(clouds: Clouds, split: str) -> np.ndarray:
-    return {"train": ~clouds.in_test, "test": clouds.in_test, "all": np.ones(len(clouds), bool)}[split]
 
 
 def _holds_runs(folder: Path) -> bool:
