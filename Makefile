@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+OLDEST := .venv-oldest
 
-.PHONY: setup demo test test-slow bench bench-gpu tables tables-toy
+.PHONY: setup demo test test-slow test-oldest bench bench-gpu tables tables-toy
 
 setup: $(READY)
 
@@ -23,6 +24,18 @@ test: $(READY)
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+# Each direct dependency at the oldest allowed release that has a wheel for this Python. Hydra's ANTLR has none.
+# The freeze keeps the dev tools, which come at current versions, from upgrading any of them.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --python $(OLDEST) --resolution lowest-direct \
+		--only-binary :all: --no-binary antlr4-python3-runtime \
+		-r pyproject.toml --extra e57 --extra step --extra tensorboard
+	$(OLDEST)/bin/uv pip freeze --python $(OLDEST) > $(OLDEST)/versions.txt
+	$(OLDEST)/bin/uv pip install --python $(OLDEST) -c $(OLDEST)/versions.txt -e '.[dev]'
+	$(OLDEST)/bin/pytest -n 2 --dist worksteal $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
