@@ -1,5 +1,6 @@
 """What someone who knows Hydra types."""
 
+import logging
 import subprocess
 import sys
 
@@ -60,7 +61,10 @@ def test_a_sweep_gives_a_setting_to_the_jobs_that_read_it(conf, tiny):
         sweep(tiny("method=source_only,pdg", "data.split.count=3"), dry_run=True)
 
 
-def test_cfg_info_and_config_name(conf, capsys):
+def test_cfg_info_and_config_name(conf, capsys, monkeypatch):
+    # --info leaves a handler on the root logger, whose stream capsys then closes.
+    monkeypatch.setattr(logging.root, "handlers", [])
+
     def shown(*arguments):
         main(["train", "-cd", str(conf), *arguments])
         return capsys.readouterr().out
