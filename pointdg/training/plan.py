@@ -58,6 +58,7 @@ class Run:
     identity: Identity
     load_seconds: float
     twins: Sequence[Path] = ()
+    passed_over: str = ""
 
     @property
     def folder(self) -> Path:
@@ -149,9 +150,10 @@ def plan(
         folder, twins = Path(config["output_dir"]), []
     else:
         known = stored_runs(parent) if known is None else known
-        twins = [
-            each for each in known if each.identity["settings"] == identity["settings"] and not run.conflicts(each)
-        ]
+        alike = [each for each in known if each.identity["settings"] == identity["settings"]]
+        twins = [each for each in alike if not run.conflicts(each)]
+        if alike and not twins:
+            run = replace(run, passed_over=f"Not reusing {alike[-1].folder}: {run.conflicts(alike[-1])[0]}.")
         # Its own scores if they exist; else a run that differs only in what its targets hold, to be scored again.
         own = [
             *filter(run.is_scored, twins),

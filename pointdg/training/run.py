@@ -51,6 +51,8 @@ def execute(run: Run, retrain: bool = False) -> Results:
         if _adopt(run)["weights"] is not None:
             _reuse(run)
         else:
+            if run.passed_over:
+                say(run.passed_over)
             used = devices(run.config)
             where = " and ".join(dict.fromkeys(f"{each} ({device_name(each)})".removesuffix(" (cpu)") for each in used))
             say(f"{'Resuming' if (run.folder / LAST).exists() else 'Training'} on {where}, in {run.folder}")

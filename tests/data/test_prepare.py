@@ -135,3 +135,23 @@ def test_a_second_piece_and_a_real_point_at_the_origin_stay():
 def test_published_preprocessing_keeps_strays_and_order():
     dirty = np.concatenate([CLOUD, [[50, 50, 50]]])
     assert np.linalg.norm(Preparation(201, False, published=True).of_points(dirty, "z").cloud[-1]) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(60))
+def test_any_mixture_of_clumps_gives_a_normalised_cloud_or_a_refusal(seed):
+    random = np.random.default_rng(seed)
+    clumps = [
+        random.normal(size=(int(10 ** random.uniform(0, 3.5)), 3))
+        * 10 ** random.uniform(-3, 1, 3)
+        * (random.random(3) > 0.1)
+        + random.normal(size=3) * random.choice([0, 1, 1e3, 1e37])
+        for _ in range(random.integers(1, 6))
+    ]
+    points, count = np.concatenate(clumps).astype(random.choice(["f4", "f8"])), random.choice([3, 64, 1024])
+    try:
+        cloud = prepare(points, count)
+    except UserError as error:
+        assert "shape" in str(error)
+    else:
+        assert cloud.shape == (count, 3) and np.linalg.norm(cloud, axis=1).max() == pytest.approx(1)

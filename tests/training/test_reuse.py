@@ -61,6 +61,7 @@ def test_an_edit_to_the_code_is_never_passed_off(train, edit, steps, capsys):
     edit("WEIGHT = 2")
     with pytest.raises(UserError, match=r"the code of my\.loss has changed.*--retrain"):
         both()
+    assert "Not reusing" in capsys.readouterr().out
     assert len(steps) == 12 and len(Report(Path("outputs")).tables[0].lines) == 6
 
 
