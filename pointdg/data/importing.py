@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from itertools import groupby
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pointdg.data.copies import SIGNATURE_SIZE
 from pointdg.data.listing import Item
@@ -43,7 +44,8 @@ def _read_all(items: Sequence[Item], preparation: Preparation) -> Iterator[Block
     sizes = [_cost_in_bytes(item) for item in items]
     runs = list(_runs(items, sizes))
     if len(runs) < PARALLEL_FROM_BLOCKS:
-        yield from (_read_run(run, preparation) for run in runs)
+        with threadpool_limits(1, "blas"):  # Waking its threads costs more than cleaning's small products.
+            yield from (_read_run(run, preparation) for run in runs)
         return
     import joblib
 

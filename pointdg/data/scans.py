@@ -161,13 +161,16 @@ def _strays(points: np.ndarray, inner: np.ndarray, share: float, sparing: bool) 
     if not (body.any() and _dirty(gaps)):
         return none
 
+    group_gaps = _isolated(points, doubtful[gaps > 1], 1, most)[1]
+    if not _dirty(group_gaps):
+        return none
+
     def spacing(among: np.ndarray) -> float:
         around = _square_distances(among[:, :: 1 + among.shape[1] // 24], points)
         return np.sort(np.partition(around, 1, axis=1)[:, 1])[len(around) // 4]
 
     reach = max(1, _SPACINGS**2 * min(spacing(points[:, doubtful]), 4 * spacing(anchors)))
-    group_gaps = _isolated(points, doubtful[gaps > reach], reach, most)[1]
-    if not _dirty(group_gaps):
+    if reach > 1 and not _dirty(group_gaps := _isolated(points, doubtful[gaps > reach], reach, most)[1]):
         return none
     # Only where strays are strewn right up to the object is it worth the risk of cutting a thin leg.
     reach *= 0.35 if _dirty(group_gaps[group_gaps < _WIDE]) and not sparing else 3
@@ -185,9 +188,11 @@ def _isolated(points: np.ndarray, loose: np.ndarray, reach: float, most: float) 
     while (joining := strays[loose] & (near & ~strays).any(axis=1)).any():
         strays[loose[joining]] = False
 
+    if not strays.any():
+        return strays, np.empty(0)
     among, gaps = near[strays[loose]][:, strays], distances[strays[loose]][:, ~strays].min(axis=1)
     groups = np.arange(len(gaps))
-    while not np.array_equal(groups, joined := np.where(among, groups, count).min(axis=1, initial=count)):
+    while not np.array_equal(groups, joined := np.where(among, groups, count).min(axis=1)):
         groups = joined
     strays[strays] = small = np.bincount(groups)[groups] <= most
     return strays, np.array([gaps[groups == group].min() for group in np.unique(groups[small])])

@@ -1,7 +1,11 @@
 """NumPy's NPY and NPZ. Pickles are never loaded."""
 
+import io
+import math
 import zipfile
+from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,7 +20,7 @@ POINT_KEYS = ("points", "xyz", "pos", "vertices", "coords", "pointcloud", "pc", 
 def read(path: Path, columns: Columns | None) -> Shape:
     try:
         with path.open("rb") as file:
-            stored = np.load(file, allow_pickle=False)
+            stored = _load(file)
             return (
                 Shape(coordinates(stored, columns))
                 if isinstance(stored, np.ndarray)
@@ -28,6 +32,24 @@ def read(path: Path, columns: Columns | None) -> Shape:
                 "not a plain NumPy array, and pickled objects are never loaded. Save an N × 3 array of numbers"
             ) from None
         raise
+
+
+def _load(file: BinaryIO) -> np.ndarray | np.lib.npyio.NpzFile:
+    """Parsing its header is most of reading a small NPY file, and a data set's files tend to share one."""
+    start = file.read(10)
+    if start.startswith(b"\x93NUMPY\x01"):
+        shape, fortran_order, dtype = _header(start[8:] + file.read(int.from_bytes(start[8:], "little")))
+        if not dtype.hasobject and 0 <= math.prod(shape) * dtype.itemsize <= MAX_FILE_BYTES:
+            array = np.empty(shape[::-1] if fortran_order else shape, dtype)
+            if file.readinto(array.reshape(-1).view(np.uint8)) == array.nbytes:  # type: ignore[attr-defined]
+                return array.T if fortran_order else array
+    file.seek(0)
+    return np.load(file, allow_pickle=False)
+
+
+@lru_cache(maxsize=256)
+def _header(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(content))
 
 
 def _from_archive(archive: np.lib.npyio.NpzFile, columns: Columns | None) -> Shape:

@@ -107,3 +107,12 @@ def test_reading_an_array_imports_no_other_library(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.npy"], cwd=REPOSITORY)
     assert printed.split() == []
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "<i2"])
+def test_files_that_share_a_header_keep_their_own_points(tmp_path, dtype, order):
+    for seed in range(2):
+        points = np.asarray(100 * np.random.default_rng(seed).normal(size=(40, 3)), dtype, order)
+        np.save(tmp_path / "cloud.npy", points)
+        assert np.array_equal(read_cloud(tmp_path / "cloud.npy"), points)
