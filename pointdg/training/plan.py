@@ -41,6 +41,13 @@ class Stored:
             identity = checked(Identity, read_json(folder / IDENTITY))
         return cls(folder, identity, results) if identity else None
 
+    def has_its_weights(self) -> bool:
+        """Whether best.ckpt is the one that training ended with. Format 1 did not record which that was."""
+        try:
+            return self.identity["weights"] in ("", Checkpoint.read(self.folder).weights_digest)
+        except UserError:
+            return False
+
 
 def stored_runs(parent: Path) -> list[Stored]:
     return [*filter(None, map(Stored.read, folders_with(parent, IDENTITY, RESULTS)))]
@@ -121,10 +128,7 @@ class Run:
         return "done" if self.is_scored(stored) else "to score"
 
     def trained_twins(self) -> Iterator[Stored]:
-        for twin in filter(None, map(Stored.read, self.twins)):
-            with suppress(UserError):
-                if twin.identity["weights"] in ("", Checkpoint.read(twin.folder).weights_digest):
-                    yield twin
+        return (twin for twin in map(Stored.read, self.twins) if twin and twin.has_its_weights())
 
 
 def plan(

@@ -51,19 +51,25 @@ def execute(run: Run, retrain: bool = False) -> Results:
         if _adopt(run)["weights"] is not None:
             _reuse(run)
         else:
-            if run.passed_over:
-                say(run.passed_over)
-            used = devices(run.config)
-            where = " and ".join(dict.fromkeys(f"{each} ({device_name(each)})".removesuffix(" (cpu)") for each in used))
-            say(f"{'Resuming' if (run.folder / LAST).exists() else 'Training'} on {where}, in {run.folder}")
-            if len(used) == 1:
-                train_and_score(run)
-            # DDP starts its other processes by repeating the command line, which must then name this run alone.
-            elif training_groups(run) and run_worker("share", run.folder / CONFIG):
-                raise UserError(f"Training on {len(used)} devices failed, for the reason given above.")
+            _train(run)
         for leftover in [run.folder / LAST, *run.folder.glob(".*.partial")]:
             leftover.unlink(missing_ok=True)
     return read_results(run.folder)
+
+
+def _train(run: Run) -> None:
+    if run.passed_over:
+        say(run.passed_over)
+    used = devices(run.config)
+    where = " and ".join(dict.fromkeys(f"{each} ({device_name(each)})".removesuffix(" (cpu)") for each in used))
+    say(f"{'Resuming' if (run.folder / LAST).exists() else 'Training'} on {where}, in {run.folder}")
+    if len(used) == 1:
+        train_and_score(run)
+        return
+    training_groups(run)  # Into the cache, where each process finds them.
+    # DDP starts its other processes by repeating the command line, which must then name this run alone.
+    if run_worker("share", run.folder / CONFIG):
+        raise UserError(f"Training on {len(used)} devices failed, for the reason given above.")
 
 
 def train_and_score(run: Run) -> None:
@@ -81,10 +87,7 @@ def train_and_score(run: Run) -> None:
 def _reuse(run: Run) -> None:
     stored = Stored.read(run.folder)
     assert stored
-    scored, earlier, weights = run.is_scored(stored), stored.results, None
-    with suppress(UserError):
-        weights = Checkpoint.read(run.folder).weights_digest
-    intact = weights is not None and stored.identity["weights"] in ("", weights)
+    scored, earlier, intact = run.is_scored(stored), stored.results, stored.has_its_weights()
     scored &= (run.folder / PREDICTIONS).exists() or not (intact and (run.folder / METRICS).exists())
     lost = f"{run.folder / BEST} is {'damaged or replaced' if (run.folder / BEST).exists() else 'missing'}"
     if not (scored or intact):

@@ -80,9 +80,10 @@ class Folder(FileBenchmark):
         except BadFiles as error:
             # The run is lost anyway, so go on and name every bad file, rather than one domain's at each attempt.
             raise BadFiles([*error.problems, *self._problems_beside(domain)]) from None
-        if not clouds.in_split(split).any():
+        members = clouds.in_split(split)
+        if not members.any():
             raise self._empty(domain, split)
-        return clouds.where(clouds.in_split(split))
+        return clouds.where(members)
 
     def usable(self, domain: str) -> tuple[Clouds | None, list[str]]:
         """The objects that can be read, and what is wrong with the rest."""
