@@ -178,12 +178,14 @@ def _without_hydra_resolver(node: Any) -> Any:
 def _fill_in(config: Tree) -> None:
     if "experiment" in config:
         raise UserError("An overlay must start with the line `# @package _global_`, and a table needs rows.")
-    data, pose = config.get("data", {}), config.get("augment", {}).get("pose") or {}
+    data = config.get("data", {})
     if data.get("sources") is not None:
         named = data["sources"] if isinstance(data["sources"], list) else [data["sources"]]
         data["sources"] = sorted({*map(str, named)})
-    if not data.get("align") and pose.get("turn") and not pose.get("axis"):
-        pose["axis"] = "x"
+    for holder in (config, config.get("calibration")):
+        match holder:
+            case {"augment": {"pose": {"turn": True} as pose}} if not data.get("align") and not pose.get("axis"):
+                pose["axis"] = "x"
     for group in ("scheduler", "callbacks", "logger"):
         config[group] = config.get(group) or {}
 

@@ -17,7 +17,7 @@ from pointdg.errors import UserError
 Overrides = dict[str, str]
 
 GROUPS = (
-    *("method", "backbone", "benchmark", "augment", "recipe"),
+    *("method", "backbone", "benchmark", "augment", "recipe", "calibration"),
     *("optimizer", "scheduler", "callbacks", "trainer", "logger"),
 )
 # These are taken as typed, where Hydra would want quotes around spaces, commas and accents.

@@ -11,7 +11,7 @@ Settings = dict[str, str | int | float | bool]
 
 _SHOWING = ("enable_progress_bar", "enable_model_summary", "enable_checkpointing", "log_every_n_steps", "profiler")
 _INCIDENTAL = (
-    *("output_dir", "logger", "choices", "data.cache_dir"),
+    *("output_dir", "logger", "choices", "calibration", "data.cache_dir"),
     *(f"trainer.{name}" for name in (*_SHOWING, "logger", "default_root_dir")),
 )
 # They say where the clouds come from. To training, the clouds themselves are all that matters.
