@@ -4,6 +4,7 @@ defaults:
   - optional source: null  # any domain of the benchmark, with or without a file in source/
   - backbone: dgcnn
   - augment: standard
+  - calibration: scans
   - scheduler: cosine
   - trainer: default
   - callbacks: none
@@ -30,6 +31,7 @@ data:
   sources: null  # several domains to train on, as [a,b]
   batch_size: 32  # objects per sub-domain or view, and per process
   num_points: 1024
+  dense_points: null  # more points of each training object, for simulated scans to be taken from
   align: true
   up: null  # the files' up axis: y, or {scans:y,cad:z}
   clean: null  # remove holes and strays; by default in your own data, and not in the published benchmarks
@@ -44,6 +46,11 @@ data:
     by: null
     count: 4
   split_checkpoint: null  # the source-only model for entropy and cluster; by default one is trained
+
+calibration:  # of the confidence, after training. It changes no weight and no label
+  augment: null  # makes scans of the source's validation objects
+  scans_per_object: 4
+  max_scans: 1000
 
 model:
   _target_: pointdg.models.pooled.PooledClassifier

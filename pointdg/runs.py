@@ -20,6 +20,7 @@ LAST = "last.ckpt"
 CONFIG = "config.yaml"
 IDENTITY = "identity.json"
 METRICS = "metrics.csv"
+MISTAKES = "mistakes.npz"
 PREDICTIONS = "predictions.csv"
 RESULTS = "results.json"
 REPLACED = ".replaced"
@@ -59,6 +60,17 @@ class Selected(TypedDict):
     val_accuracy: float | None
 
 
+class Calibrated(TypedDict):
+    """`scans` counts those that the temperature was fitted on."""
+
+    calibrated: bool
+    temperature: float
+    scans: int
+
+
+UNCALIBRATED = Calibrated(calibrated=False, temperature=1.0, scans=0)
+
+
 class SplitRecord(TypedDict):
     objects: int
     fingerprint: str
@@ -77,7 +89,9 @@ class Results(Scored):
 
     id: str
     setting: str
+    pretrained: str | None
     selection: Selected
+    calibration: Calibrated
     tracked: dict[str, Tracked]
     data: DataRecord
     identity: Identity
@@ -120,18 +134,28 @@ def read_results(folder: Path) -> Results:
     stored = read_json(folder / RESULTS)
     try:
         stored = _from_version_1(stored) if stored["format_version"] == 1 else stored
+        stored = _from_version_2(stored) if stored["format_version"] <= 2 else stored
         stored["config"]["output_dir"] = str(folder.absolute())
         # Less the config: format 1 kept settings that it ignored.
         checked(Scored, stored), checked(Identity, stored["identity"]), checked(DataRecord, stored["data"])
+        checked(Calibrated, stored["calibration"]), stored["pretrained"], stored["config"]["calibration"]
     except (UserError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{folder / RESULTS} is damaged or not a training run's.") from error
     return stored
 
 
 def current_config(config: Any) -> Config:
-    """A config of format 1 in today's terms. It always trained with Adam and a cosine, whatever else it says."""
-    if "scheduler" in config:
-        return config
+    """A config of any format in today's terms."""
+    config = config if "scheduler" in config else _config_from_version_1(config)
+    return config | {
+        "calibration": config.get("calibration", {"augment": None, "scans_per_object": 4, "max_scans": 1000}),
+        "data": {"dense_points": None} | config["data"],
+        "choices": {"calibration": "none"} | config["choices"],
+    }
+
+
+def _config_from_version_1(config: Any) -> Any:
+    """It always trained with Adam and a cosine, whatever else it says."""
     rates = {name: config["optimizer"][name] for name in ("lr", "final_lr", "weight_decay")}
     return config | {
         "optimizer": {"_target_": "torch.optim.Adam", **rates},
@@ -162,6 +186,17 @@ def _from_version_1(stored: Any) -> Any:
     )
     accuracy = {name: scores | {"notes": []} for name, scores in stored["accuracy"].items()}
     return stored | {"config": config, "identity": identity, "accuracy": accuracy}
+
+
+def _from_version_2(stored: Any) -> Any:
+    """It had no pretrained backbones, and neither calibrated nor measured its confidence."""
+    unmeasured = {"mean_confidence": None, "calibration_error": None}
+    return stored | {
+        "config": current_config(stored["config"]),
+        "accuracy": {name: scores | unmeasured for name, scores in stored["accuracy"].items()},
+        "calibration": UNCALIBRATED.copy(),
+        "pretrained": None,
+    }
 
 
 def folders_with(root: Path, *names: str) -> Iterator[Path]:

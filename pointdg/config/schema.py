@@ -10,6 +10,7 @@ from pointdg.errors import UserError, require_choice
 from pointdg.specs import Spec
 
 Shape = TypeVar("Shape")
+Positive = Annotated[int, Field(ge=1)]
 AtLeastTwo = Annotated[int, Field(ge=2)]
 Columns = list[str | int]
 CLOSED = ConfigDict(extra="forbid", strict=True)
@@ -28,6 +29,7 @@ class Data(TypedDict):
     sources: list[str] | None
     batch_size: AtLeastTwo
     num_points: int
+    dense_points: Positive | None
     align: bool
     up: str | dict[str, str] | None
     clean: bool | None
@@ -47,8 +49,15 @@ class Plateau(TypedDict):
 
 
 @with_config(CLOSED)
+class Calibration(TypedDict):
+    augment: Spec | None
+    scans_per_object: Positive
+    max_scans: Positive
+
+
+@with_config(CLOSED)
 class Head(TypedDict):
-    widths: list[Annotated[int, Field(ge=1)]]
+    widths: list[Positive]
     dropout: list[Annotated[float, Field(ge=0, le=1)]]
     slope: float
 
@@ -65,6 +74,7 @@ class Config(TypedDict):
     track_targets: bool
     plateau: Plateau
     data: Data
+    calibration: Calibration
     head: Head
     benchmark: Spec
     backbone: Spec

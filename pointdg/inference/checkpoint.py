@@ -19,7 +19,7 @@ from pointdg.files import write_bytes
 from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import Spec, build, locate, nested_specs
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _OWN_PACKAGES = ("pointdg.models.", "pointdg.backbones.")
 
 
@@ -49,13 +49,18 @@ class Training(TypedDict):
 
 @dataclass
 class Checkpoint:
-    """`model` is the spec of the network."""
+    """`model` is the spec of the network, whose logits are divided by `temperature`.
+
+    `pretrained` names the weights from outside data that it descends from.
+    """
 
     model: Spec
     state_dict: dict[str, Tensor]
     classes: list[str]
     preprocessing: Preprocessing
     training: Training
+    temperature: float = 1.0
+    pretrained: str | None = None
 
     def save(self, path: Path) -> None:
         # PyTorch's own writer reports a full disk as a mismatch of positions.
@@ -74,6 +79,8 @@ class Checkpoint:
             stored = torch.load(path, map_location="cpu", weights_only=True)
             if stored["format_version"] == 1:
                 _from_version_1(stored, path.with_name("results.json"))
+            if stored["format_version"] <= 2:
+                stored |= {"temperature": 1.0, "pretrained": None}
             if stored["format_version"] <= FORMAT_VERSION:
                 return cls(**{field.name: stored[field.name] for field in fields(cls)})
         except Exception as error:

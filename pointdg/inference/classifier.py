@@ -35,7 +35,7 @@ class Prediction:
 
 
 class Classifier(nn.Module):
-    """What `pointdg.load` returns. As a module it maps normalised z-up clouds (B, N, 3) to logits."""
+    """What `pointdg.load` returns. As a module it maps normalised z-up clouds (B, N, 3) to calibrated logits."""
 
     def __init__(self, checkpoint: Checkpoint, trust: bool = False, votes: int = 1) -> None:
         if votes < 1:
@@ -45,6 +45,7 @@ class Classifier(nn.Module):
         self.classes = list(checkpoint.classes)
         self.preprocessing = checkpoint.preprocessing
         self.num_points = checkpoint.preprocessing["num_points"]
+        self.temperature = checkpoint.temperature
         self.votes = votes
         self.eval()
 
@@ -56,7 +57,7 @@ class Classifier(nn.Module):
         logits = self.model(points)
         for vote in range(1, self.votes):
             logits = logits + self.model(points @ rotation(points.new_full((1,), 2 * math.pi * vote / self.votes), 2))
-        return logits / self.votes
+        return logits / (self.votes * self.temperature)
 
     def up_axis(self, given: str | None = None) -> str:
         """The `given` axis, or else that of the files that the model was trained and scored on."""

@@ -63,6 +63,7 @@ def evaluate(
         "format_version": FORMAT_VERSION,
         "classes": classifier.classes,
         "votes": classifier.votes,
+        "temperature": classifier.temperature,
         "accuracy": accuracy,
         "unscored": unscored if domains else unscored | benchmark.unusable(),
     }

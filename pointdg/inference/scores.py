@@ -27,8 +27,13 @@ class Tally(Accuracy):
 
 
 class Scores(Tally):
-    """`other_classes` counts the objects of classes that the model lacks. `notes` tell what else was left out."""
+    """`other_classes` counts the objects of classes that the model lacks. `notes` tell what else was left out.
 
+    `mean_confidence` and `calibration_error` are fractions, and None in the results of formats 1 and 2.
+    """
+
+    mean_confidence: float | None
+    calibration_error: float | None
     split: str
     role: str
     other_classes: int
@@ -47,9 +52,10 @@ class Scored(TypedDict):
 
 class Evaluation(Scored):
     votes: int
+    temperature: float
 
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def omissions(scored: Scored) -> Iterator[str]:

@@ -8,6 +8,7 @@ from torch import Tensor
 from pointdg.data.batches import Objects
 from pointdg.data.domains import Seen
 from pointdg.data.held_out import TestSet
+from pointdg.inference.calibration import calibration_error
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import BATCH_SIZE, finite
 from pointdg.inference.scores import Scores, Tally
@@ -35,8 +36,16 @@ def accuracies(logits: Tensor, objects: Objects, classes: Sequence[str]) -> Tall
 
 
 def describe(logits: Tensor, test: TestSet, classes: Sequence[str]) -> Scores:
-    tally = accuracies(logits, test.objects, classes)
-    return {**tally, "split": test.split, "role": test.role, "other_classes": test.other_classes, "notes": test.notes}
+    confidence, correct = logits.softmax(1).amax(1), logits.argmax(1) == torch.from_numpy(test.objects.labels)
+    return {
+        **accuracies(logits, test.objects, classes),
+        "mean_confidence": float(confidence.mean()),
+        "calibration_error": calibration_error(confidence, correct),
+        "split": test.split,
+        "role": test.role,
+        "other_classes": test.other_classes,
+        "notes": test.notes,
+    }
 
 
 def seen_by(checkpoint: Checkpoint) -> Seen:

@@ -27,13 +27,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
 
 
 def print_accuracy(scored: Scored, tracked: "Mapping[str, Tracked] | None" = None) -> None:
-    header = ["domain", "role", "split", "objects", "overall %", "class mean %"]
+    header = ["domain", "role", "split", "objects", "overall %", "class mean %", "confidence %", "calibration error"]
     rows = []
     for domain, scores in scored["accuracy"].items():
-        figures = [scores["overall"], scores["class_mean"]]
+        confidence, error = scores["mean_confidence"], scores["calibration_error"]
+        figures = [f"{scores['overall']:.1f}", f"{scores['class_mean']:.1f}"]
+        figures += ["", ""] if confidence is None else [f"{100 * confidence:.1f}", f"{error:.3f}"]
         if tracked and domain in tracked:
-            figures += [tracked[domain]["last_five"]["overall"], tracked[domain]["oracle"]["overall"]]
-        rows.append([domain, scores["role"], scores["split"], str(scores["count"]), *(f"{x:.1f}" for x in figures)])
+            figures += [f"{each['overall']:.1f}" for each in (tracked[domain]["last_five"], tracked[domain]["oracle"])]
+        rows.append([domain, scores["role"], scores["split"], str(scores["count"]), *figures])
     print_table(header + (["last five %", "best epoch (oracle) %"] if tracked else []), rows, text_columns=3)
     for sentence in omissions(scored):
         say(sentence)
@@ -47,10 +49,22 @@ def print_run(results: "Results") -> None:
         f"{sources}: epoch {selection['epoch']} of {selection['epochs_trained']}, chosen by {selection['rule']}"
     )
     print_accuracy(results, results["tracked"])
+    say(_calibration_note(results))
+    if results["pretrained"]:
+        say(f"The backbone is pretrained on outside data: {results['pretrained']}.")
     if results["data"]["official"] is False:
         say("The class counts are not the official release's, so these scores are not the benchmark's.")
     folder = Path(config["output_dir"] or "")
     say(f"Results{' and best.ckpt' if (folder / 'best.ckpt').exists() else ''} are in {folder}")
+
+
+def _calibration_note(results: "Results") -> str:
+    fitted = results["calibration"]
+    if fitted["calibrated"]:
+        scans = f"{fitted['scans']} simulated scans of validation objects"
+        return f"The confidence is calibrated on {scans}: temperature {fitted['temperature']:.2f}."
+    asked = results["config"]["calibration"]["augment"]
+    return f"The confidence is not calibrated{': there are no validation objects' if asked else ''}."
 
 
 def print_robustness(scored: Scored) -> None:

@@ -1,4 +1,4 @@
-"""Scores a trained run's best.ckpt and writes results.json and predictions.csv."""
+"""Calibrates and scores a trained run's best.ckpt and writes results.json and predictions.csv."""
 
 import platform
 import statistics
@@ -6,6 +6,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
+
+import torch
 
 import pointdg
 from pointdg.files import write_csv
@@ -17,6 +19,7 @@ from pointdg.runs import (
     BEST,
     PREDICTIONS,
     RESULTS,
+    Calibrated,
     DataRecord,
     Identity,
     Results,
@@ -25,6 +28,7 @@ from pointdg.runs import (
     read_metrics,
     write_json,
 )
+from pointdg.training.calibrating import calibrate
 from pointdg.training.devices import device_name, devices
 from pointdg.training.plan import Run
 
@@ -32,9 +36,8 @@ _PACKAGES = ("torch", "pytorch-lightning", "hydra-core", "numba", "numpy")
 
 
 def score(run: Run, identity: Identity, split_seconds: float, training_objects: int | None) -> None:
-    started, device, checkpoint = time.perf_counter(), devices(run.config)[0], Checkpoint.read(run.folder)
-    if checkpoint.preprocessing != run.preprocessing and checkpoint.training["complete"]:  # There are new targets.
-        replace(checkpoint, preprocessing=run.preprocessing).save(run.folder / BEST)
+    started, device = time.perf_counter(), devices(run.config)[0]
+    checkpoint, calibration = _finish_checkpoint(run, device)
     classifier, classes = Classifier(checkpoint, trust=True).to(device), checkpoint.classes
     accuracy, predictions = {}, [("domain", "object", "class", "predicted", "confidence")]
     for domain, test in run.test_sets.items():
@@ -57,6 +60,8 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
         classes=classes,
         accuracy=accuracy,
         unscored=run.unscored,
+        pretrained=checkpoint.pretrained,
+        calibration=calibration,
         selection={
             "rule": run.config["selection"],
             "epochs_trained": len(history),
@@ -73,6 +78,24 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
         | {"test": time.perf_counter() - started},
     )
     write_json(run.folder / RESULTS, results)
+
+
+def _finish_checkpoint(run: Run, device: torch.device) -> tuple[Checkpoint, Calibrated]:
+    """Adds to best.ckpt what training does not decide. Its weights stay as they are."""
+    config, stored = run.config, Checkpoint.read(run.folder)
+    network = stored.network(trust=True).to(device)
+    calibration = calibrate(network, run.data.validation, config["calibration"], config["seed"], device)
+    inherited = Checkpoint.read(config["init_from"]).pretrained if config["init_from"] else None
+    finished = replace(
+        stored,
+        # There may be new targets.
+        preprocessing=run.preprocessing if stored.training["complete"] else stored.preprocessing,
+        temperature=calibration["temperature"],
+        pretrained=inherited or getattr(getattr(network, "backbone", None), "pretrained", None) or stored.pretrained,
+    )
+    if any(getattr(finished, name) != getattr(stored, name) for name in ("preprocessing", "temperature", "pretrained")):
+        finished.save(run.folder / BEST)
+    return finished, calibration
 
 
 def _tracked(history: Sequence[Mapping[str, float]], domain: str) -> Tracked:

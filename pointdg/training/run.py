@@ -29,6 +29,7 @@ from pointdg.runs import (
     write_json,
 )
 from pointdg.training.building import build_method
+from pointdg.training.calibrating import build_scanner
 from pointdg.training.devices import device_name, devices
 from pointdg.training.fitting import fit
 from pointdg.training.loggers import logging_run
@@ -44,6 +45,7 @@ _WAYS_OUT = "Set another output_dir, or add --retrain (in Python, retrain=True) 
 
 def execute(run: Run, retrain: bool = False) -> Results:
     """A finished training is not repeated, and an interrupted one resumes."""
+    build_scanner(run.config["calibration"])  # A mistake in it should not wait for the end of training.
     if retrain:
         build_method(run.config, torch.ones(len(run.data.classes)), 2)  # A mistyped setting should move nothing.
         set_aside(run.folder)
@@ -60,6 +62,7 @@ def execute(run: Run, retrain: bool = False) -> Results:
 def _train(run: Run) -> None:
     if run.passed_over:
         say(run.passed_over)
+    _write_config(run)
     used = devices(run.config)
     where = " and ".join(dict.fromkeys(f"{each} ({device_name(each)})".removesuffix(" (cpu)") for each in used))
     say(f"{'Resuming' if (run.folder / LAST).exists() else 'Training'} on {where}, in {run.folder}")
@@ -98,6 +101,7 @@ def _reuse(run: Run) -> None:
         say(f"{lost}: only the results are left.")
     with logging_run(run, trained=True):
         if not scored:
+            _write_config(run)
             objects = earlier["data"].get("training_objects") if earlier else None
             score(run, stored.identity, earlier["timings"]["split"] if earlier else 0.0, objects)
 
@@ -120,7 +124,7 @@ def _adopt(run: Run) -> Identity:
         identity["weights"], identity["trained_by"] = stored.identity["weights"], stored.identity["trained_by"]
         identity["tracked"] = dict(stored.identity["tracked"].items() & identity["tracked"].items())
     if not (stored and stored.identity == identity and stored.folder == folder and (folder / CONFIG).exists()):
-        write_text(folder / CONFIG, f"{_HEADER}{identity['id']}\n{yaml.safe_dump(run.config, sort_keys=False)}")
+        _write_config(run)
         if stored and stored.folder != folder:
             write_json(folder / IDENTITY, {**identity, "weights": None})
             for name in (METRICS, BEST):
@@ -128,6 +132,10 @@ def _adopt(run: Run) -> Identity:
         # After an upgrade this also takes in the new code, so that later edits to it show.
         write_json(folder / IDENTITY, identity)
     return identity
+
+
+def _write_config(run: Run) -> None:
+    write_text(run.folder / CONFIG, f"{_HEADER}{run.identity['id']}\n{yaml.safe_dump(run.config, sort_keys=False)}")
 
 
 def set_aside(folder: Path) -> None:

@@ -94,3 +94,27 @@ def test_a_checkpoint_of_version_1_is_not_scored_where_it_may_have_trained(tmp_p
     write_domain(tmp_path / "cad_boxy", 0, ["bed", "lamp"], count=2, splits=["a", "b", "c"])
     with pytest.raises(SystemExit, match="does not list its training objects"):
         main(["evaluate", str(HERE / "1/sug_pointnet.ckpt"), "benchmark=folder", f"data.root={tmp_path}"])
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_versions_before_3_open_uncalibrated(version):
+    assert pointdg.load(HERE / version / "sug_pointnet.ckpt").temperature == 1
+    results = runs.read_results(HERE / version)
+    assert (results["calibration"], results["pretrained"]) == (runs.UNCALIBRATED, None)
+    assert results["accuracy"]["scan"]["calibration_error"] is None
+    assert results["config"]["calibration"]["augment"] is results["config"]["data"]["dense_points"] is None
+
+
+def test_a_finished_run_of_version_2_is_not_repeated(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pointdg, "__version__", "9.0.0")
+    (folder := tmp_path / "outputs/any name").mkdir(parents=True)
+    shutil.copy(HERE / "2/results.json", folder)
+    shutil.copy(HERE / "2/sug_pointnet.ckpt", folder / "best.ckpt")
+    network = "backbone=pointnet backbone.widths=[4,4,8] backbone.width=8 head.widths=[8] head.dropout=[0]"
+    data = "benchmark=toy benchmark.train_per_class=4 benchmark.test_per_class=2 data.num_points=64 data.batch_size=4"
+    method = "method=sug method.high.tap=head1 recipe=none trainer.max_epochs=8"
+    protocol = "data.align=false augment=turn optimizer.lr=0.01 optimizer.final_lr=0 track_targets=true"
+    results = pointdg.train(*f"{method} {protocol} {network} {data}".split())
+    assert results["timings"] == runs.read_results(HERE / "2")["timings"]
+    assert "Reusing the finished run" in capsys.readouterr().out

@@ -10,7 +10,7 @@ from pointdg.config.experiments import load_experiment
 from pointdg.config.overrides import combinations
 from pointdg.config.settings import training_settings
 from pointdg.report.reporting import Report
-from pointdg.runs import RESULTS, write_json
+from pointdg.runs import RESULTS, UNCALIBRATED, write_json
 from pointdg.specs import digest
 from pointdg.sweeps.expansion import plain_request, table_requests
 from pointdg.sweeps.loaded import Benchmarks
@@ -39,6 +39,7 @@ def finish(tmp_path):
 
         rest = {"per_class": {"a": score}, "confusion": [[1, 1], [0, 2]], "count": 4, "split": "test"}
         rest |= {"role": "unseen", "other_classes": 0, "notes": [*notes]}
+        rest |= {"mean_confidence": 0.75, "calibration_error": 0.125}
         tracked = [domain for domain in domains if domain != source and config["track_targets"]]
         split = {"objects": 4, "fingerprint": digest(data, config["data"]["align"]), "official": official}
         splits, run_id = {f"{name}/test": split for name in domains}, digest(training_settings(config), data, code)
@@ -51,6 +52,8 @@ def finish(tmp_path):
             "classes": ["a", "b"],
             "accuracy": {domain: scores(domain) | rest for domain in domains},
             "unscored": {},
+            "calibration": UNCALIBRATED,
+            "pretrained": None,
             "tracked": {domain: {"last_five": scores(domain, 1), "oracle": scores(domain, 5)} for domain in tracked},
             "data": {"fingerprint": digest(splits, source, config["target"]), "official": official, "splits": splits},
             "config": config,

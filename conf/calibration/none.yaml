@@ -1,0 +1,2 @@
+# The network's own probabilities.
+augment: null

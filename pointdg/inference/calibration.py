@@ -1,0 +1,25 @@
+"""Temperature scaling (Guo et al., ICML 2017), and how far a model's confidence is from its accuracy."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# Unbounded, examples that are all right would drive the temperature to 0, and guesses to infinity.
+TEMPERATURES = (0.5, 10.0)
+_CANDIDATES = 601
+_BINS = 15
+
+
+def fit_temperature(logits: Tensor, labels: Tensor) -> float:
+    """The T within `TEMPERATURES` at which logits (B, C) / T have the least class-balanced cross-entropy."""
+    logits, weights = logits.double(), 1 / labels.bincount(minlength=logits.shape[1]).clamp(min=1).double()
+    candidates = torch.logspace(*map(math.log10, TEMPERATURES), _CANDIDATES, dtype=torch.float64).tolist()
+    return round(min(candidates, key=lambda each: float(F.cross_entropy(logits / each, labels, weights))), 3)
+
+
+def calibration_error(confidence: Tensor, correct: Tensor) -> float:
+    """The gap between mean confidence and accuracy in each of 15 equal bins, weighted by the bin's share of objects."""
+    bins = (confidence * _BINS).ceil().long().clamp(1, _BINS)
+    return float(bins.bincount(confidence.double() - correct.double()).abs().sum() / len(confidence))
