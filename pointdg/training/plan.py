@@ -110,8 +110,11 @@ class Run:
         return differences(self.identity, stored.identity) or ([] if same_data else [other_data])
 
     def is_scored(self, stored: Stored) -> bool:
-        """Whether the stored results are on today's test sets."""
+        """Whether the stored results are on today's test sets, and from format 3 on, calibrated as asked."""
         if not (results := stored.results):
+            return False
+        recalibrated = results["format_version"] >= 3 and results["config"]["calibration"] != self.config["calibration"]
+        if recalibrated and stored.has_its_weights():
             return False
         scored = {name: (each["split"], each["notes"]) for name, each in results["accuracy"].items()}
         wanted = {name: (test.split, test.notes) for name, test in self.test_sets.items()}
