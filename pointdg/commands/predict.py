@@ -4,6 +4,7 @@ pointdg predict best.ckpt scans/ chair.stl --up y --csv
 """
 
 import csv
+import io
 import json
 import sys
 from argparse import ArgumentParser, Namespace
@@ -18,7 +19,7 @@ from pointdg.commands.arguments import add_checkpoint, add_preparation, names
 from pointdg.data.listing import BadFiles
 from pointdg.data.objects import find_files, is_note, walk
 from pointdg.errors import UserError, printable
-from pointdg.files import as_text
+from pointdg.files import as_text, write_bytes
 from pointdg.inference.classifier import Classifier, Prediction, load
 
 _OBJECTS_AT_ONCE = 256
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_preparation(parser)
     parser.add_argument("--columns", type=names, metavar="X,Y,Z", help="their names or numbers in tables of points")
     parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, cuda:1, mps, ...")
+    parser.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="also save the features that the head sees")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print every probability, as JSON")
     formats.add_argument("--csv", action="store_true", help="print every probability, as CSV")
@@ -58,6 +60,10 @@ def _objects(classifier: Classifier, arguments: Namespace, problems: list[str]) 
 
 def run(arguments: Namespace) -> None:
     """Files that can't be read are reported at the end, and don't stop the others."""
+    if arguments.embeddings and arguments.embeddings.suffix.lower() != ".npz":
+        raise UserError(f"--embeddings names the .npz file to write, not {arguments.embeddings}.")
+    if arguments.embeddings and arguments.embeddings.resolve() in map(Path.resolve, arguments.paths):
+        raise UserError(f"--embeddings would overwrite {arguments.embeddings}, which is to be classified.")
     ops.reuse_freed_memory()
     classifier = load(arguments.checkpoint, arguments.device, arguments.trust, arguments.votes)
     problems: list[str] = []
@@ -81,8 +87,19 @@ def run(arguments: Namespace) -> None:
         from pointdg.report.summary import print_table
 
         print_table(["file", "class", "probabilities"], ([name, p.label, _likeliest(p)] for name, p in answers), 3)
+    if arguments.embeddings and answers:
+        _save_embeddings(arguments.embeddings.expanduser(), answers)
     if problems:
         raise BadFiles(problems)
+
+
+def _save_embeddings(path: Path, answers: list[tuple[str, Prediction]]) -> None:
+    files, predictions = zip(*answers, strict=True)
+    embeddings = np.stack([each.embedding for each in predictions])
+    if not embeddings.size:
+        raise UserError("This model has no embedding. Give it a method features(points), as PooledClassifier has.")
+    np.savez(content := io.BytesIO(), files=files, labels=[each.label for each in predictions], embeddings=embeddings)
+    write_bytes(path, content.getbuffer())
 
 
 def _likeliest(prediction: Prediction) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from pointdg.data.prepare import prepare, up_axis
 from pointdg.data.readers import READERS, TABLE_READERS
 from pointdg.errors import UserError
 from pointdg.inference.checkpoint import Checkpoint
+from pointdg.inference.embedding import head_inputs
 from pointdg.transforms.pose import rotation
 
 BATCH_SIZE = 32
@@ -28,10 +29,14 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Prediction:
-    """`label` is the likeliest class, and `probabilities` has every class's, by name."""
+    """`label` is the likeliest class, and `probabilities` has every class's, by name.
+
+    `embedding` is the float32 vector of features that the model's head sees, averaged over any votes.
+    """
 
     label: str
     probabilities: dict[str, float]
+    embedding: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32), compare=False, repr=False)
 
 
 class Classifier(nn.Module):
@@ -79,11 +84,20 @@ class Classifier(nn.Module):
         """One prediction for each cloud that `prepare` made."""
         points = torch.from_numpy(np.stack([*clouds]))
         with ops.plain_forms() if len(points) * self.num_points * self.votes < _KERNEL_POINTS else nullcontext():
-            logits = torch.cat([self(batch.to(self.device)) for batch in points.split(BATCH_SIZE)])
+            answers = [self._logits_and_embeddings(batch.to(self.device)) for batch in points.split(BATCH_SIZE)]
+        logits, embeddings = map(torch.cat, zip(*answers, strict=True))
         return [
-            Prediction(self.classes[int(np.argmax(row))], dict(zip(self.classes, row, strict=True)))
-            for row in finite(logits).softmax(1).tolist()
+            Prediction(self.classes[int(np.argmax(row))], dict(zip(self.classes, row, strict=True)), embedding)
+            for row, embedding in zip(finite(logits).softmax(1).tolist(), embeddings.float().cpu().numpy(), strict=True)
         ]
+
+    def _logits_and_embeddings(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        with head_inputs(self.model) as seen:
+            logits = self(points)
+        if len(seen) == self.votes and all(each.ndim == 2 and len(each) == len(points) for each in seen):
+            return logits, torch.stack(seen).mean(0)
+        # A user's model that does not call its head once for each cloud.
+        return logits, self.model.features(points).flatten(1) if hasattr(self.model, "features") else logits[:, :0]
 
     def predict(
         self, points: Any, up: str | None = None, clean: bool | None = None, columns: Sequence[str | int] | None = None
