@@ -14,7 +14,7 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"±": r"$\pm$", "→": r"$\to$", "λ": r"$\lambda$", "–": "--"}
+    | {"±": r"$\pm$", "→": r"$\to$", "λ": r"$\lambda$", "–": "--", "†": r"\dag{}"}
 )
 
 
@@ -78,15 +78,18 @@ def latex(tables: Iterable[Table]) -> str:
 
 def write_table_csv(path: Path, tables: Iterable[Table]) -> None:
     """A row for each figure, unrounded. `table` numbers them, since one experiment may have several."""
-    rows: list[list[Any]] = [["table", "experiment", "row", "column", "measure", "mean", "standard_error", "seeds"]]
+    rows: list[list[Any]] = [
+        ["table", "experiment", "row", "column", "measure", "mean", "standard_error", "seeds", "pretrained"]
+    ]
     for number, table in enumerate(tables, 1):
         for line in table.lines:
             for column in table.columns:
                 start = [number, table.name, ", ".join(filter(None, line.labels)), column]
                 cells = [(m, cell) for m in table.measures if (cell := line.cells.get((column, m)))]
                 rows += [
-                    [*start, m, cell.mean, cell.error, "" if cell.quoted else len(cell.values)] for m, cell in cells
+                    [*start, m, cell.mean, cell.error, "" if cell.quoted else len(cell.values), line.pretrained]
+                    for m, cell in cells
                 ]
                 if not line.quoted and all(cell.quoted for _, cell in cells):
-                    rows.append([*start, "overall", None, None, 0])
+                    rows.append([*start, "overall", None, None, 0, line.pretrained])
     write_csv(path, rows)

@@ -9,9 +9,25 @@ from pathlib import Path
 from pointdg.errors import printable
 from pointdg.report import plots
 from pointdg.report.finished import by_data
-from pointdg.report.table import ORACLE, PUBLISHED, PUBLISHED_ORACLE, Confusion, Table
+from pointdg.report.table import (
+    ORACLE,
+    PUBLISHED,
+    PUBLISHED_ORACLE,
+    Cell,
+    Confusion,
+    Line,
+    Scoring,
+    Table,
+    pretrained_weights,
+    pretraining_notes,
+)
 
 _MOST_CLASSES = 50
+_CONFIDENCE_DIGITS = {"Accuracy, %": 1, "Mean confidence, %": 1, "Calibration error": 3, "Temperature": 2}
+_CONFIDENCE_NOTE = (
+    "The calibration error is the mean gap between confidence and accuracy, over 15 bins of confidence, as a fraction. "
+    "An uncalibrated run has the temperature 1."
+)
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -60,6 +76,7 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
             parts += [f'<h2 id="t{number}">{_text(table.title)}</h2>', *_table(table)]
             if table.name != "runs" and (chart := plots.table_chart(table)):
                 parts.append(_image(plots.encoded(chart), f"Chart of {table.title}"))
+            parts += _confidence(table.scorings)
             parts += _confusions(table.confusions)
         parts += ['<h2 id="figures">Figures</h2>', *_class_shares(tables)]
     for caption, path in pictures.items():
@@ -97,6 +114,28 @@ def _table(table: Table) -> Iterator[str]:
     yield row(grid.header, "th")
     yield from ("<tbody>" + "".join(row(cells, "td") for cells in block) for block in grid.blocks)
     yield '</table></div><ul class="notes">' + "".join(f"<li>{_text(note)}" for note in table.notes) + "</ul>"
+
+
+def _confidence(scorings: Sequence[Scoring]) -> Iterator[str]:
+    """Runs of formats 1 and 2 have no figures for it."""
+    lines = []
+    for each in scorings:
+        measured = [
+            (scores["overall"], 100 * confidence, error, run.results["calibration"]["temperature"])
+            for run, scores in zip(each.runs, each.scores, strict=True)
+            if (confidence := scores["mean_confidence"]) is not None
+            and (error := scores["calibration_error"]) is not None
+        ]
+        if measured:
+            columns = zip(_CONFIDENCE_DIGITS.items(), zip(*measured, strict=True), strict=True)
+            cells = {(title, "overall"): Cell(values, digits=digits) for (title, digits), values in columns}
+            lines.append(Line((each.line, each.column), cells, pretrained=pretrained_weights(each.runs)))
+    if lines:
+        runs = [run for each in scorings for run in each.runs]
+        notes = [_CONFIDENCE_NOTE, *pretraining_notes(runs)]
+        yield "<details><summary>Confidence and calibration error of the chosen checkpoints</summary>"
+        yield from _table(Table("confidence", "", ["Row", "Domain"], [*_CONFIDENCE_DIGITS], lines, notes, runs))
+        yield "</details>"
 
 
 def _confusions(confusions: Sequence[Confusion]) -> Iterator[str]:

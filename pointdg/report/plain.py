@@ -5,7 +5,17 @@ from pathlib import Path
 
 from pointdg.config.settings import Settings, written
 from pointdg.report.finished import FinishedRun, by_settings
-from pointdg.report.table import MEANING, Cell, Confusion, Line, Table, left_out
+from pointdg.report.table import (
+    MEANING,
+    Cell,
+    Confusion,
+    Line,
+    Scoring,
+    Table,
+    left_out,
+    pretrained_weights,
+    pretraining_notes,
+)
 from pointdg.runs import differences
 from pointdg.specs import digest
 
@@ -16,7 +26,7 @@ _COLUMN = "Accuracy"
 def plain_table(runs: Sequence[FinishedRun], folder: Path, title: str) -> Table:
     """A line for each scored domain. Only runs that differ in nothing but the seed are averaged."""
     groups = sorted(by_settings(runs), key=lambda group: (_names(group[0]), group[0].sources))
-    lines, confusions = [], []
+    lines, confusions, scorings = [], [], []
     for group in groups:
         first = group[0]
         siblings = [other[0] for other in groups if _names(other[0]) == _names(first)]
@@ -30,10 +40,11 @@ def plain_table(runs: Sequence[FinishedRun], folder: Path, title: str) -> Table:
                 (_COLUMN, "class mean"): Cell(tuple(each["class_mean"] for each in seeds)),
             }
             scored = domain if scores["split"] == "test" else f"{domain} ({scores['split']})"
-            lines.append(Line((*labels, scored, scores["role"]), cells))
+            lines.append(Line((*labels, scored, scores["role"]), cells, pretrained=pretrained_weights(group)))
             confusions.append(Confusion.of(place, domain, group, domain))
-    notes = [f"Accuracy in % of each run's chosen checkpoint. {MEANING}", *left_out(runs)]
-    return Table("runs", title, _LABELS, [_COLUMN], lines, notes, list(runs), confusions)
+            scorings.append(Scoring(place, domain, group, domain))
+    notes = [f"Accuracy in % of each run's chosen checkpoint. {MEANING}", *pretraining_notes(runs), *left_out(runs)]
+    return Table("runs", title, _LABELS, [_COLUMN], lines, notes, list(runs), confusions, scorings)
 
 
 def _names(run: FinishedRun) -> tuple[str, ...]:

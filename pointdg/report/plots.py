@@ -94,7 +94,7 @@ def table_chart(table: Table) -> Figure | None:
     across = len(columns) if len(columns) <= 4 else 3 if len(columns) % 3 == 0 else 4
     figure, axes = panels(math.ceil(len(columns) / across), across, 2.6, 1.1 + 0.26 * len(table.lines), sharey=True)
     names = [
-        label(", ".join(text for text in line.labels if text not in ("", "generalization")))[:70]
+        label(", ".join(text for text in table.marked_labels(line) if text not in ("", "generalization")))[:70]
         for line in table.lines
     ]
     figure.set_figwidth(figure.get_figwidth() + 1 + 0.065 * max(map(len, names)))

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from pointdg.inference.scores import omissions
+from pointdg.inference.scores import Scores, omissions
 from pointdg.report.finished import FinishedRun
 
 ORACLE = "oracle"
 PUBLISHED = "published"
 PUBLISHED_ORACLE = "published oracle"
 MISSING = "–"
+PRETRAINED = "†"
 MEANING = f"Mean ± standard error over seeds; {MISSING} has no finished run."
 
 _ORDER = ("counted", "overall", "class mean", ORACLE, PUBLISHED, PUBLISHED_ORACLE)
@@ -21,6 +22,15 @@ _MOST_SIDE_BY_SIDE = 6
 
 def left_out(runs: Sequence[FinishedRun]) -> list[str]:
     return [*dict.fromkeys(sentence for run in runs for sentence in omissions(run.results))]
+
+
+def pretrained_weights(runs: Sequence[FinishedRun]) -> str:
+    return ", ".join(sorted({name for run in runs if (name := run.results["pretrained"])}))
+
+
+def pretraining_notes(runs: Sequence[FinishedRun]) -> list[str]:
+    weights = pretrained_weights(runs)
+    return [f"{PRETRAINED} The backbone is pretrained on outside data: {weights}."] if weights else []
 
 
 @dataclass(frozen=True)
@@ -49,11 +59,15 @@ class Cell:
 
 @dataclass(frozen=True)
 class Line:
-    """`cells` are by column and measure. A `quoted` line has published figures alone."""
+    """`cells` are by column and measure. A `quoted` line has published figures alone.
+
+    `pretrained` names the weights from outside data that its runs started from.
+    """
 
     labels: tuple[str, ...]
     cells: dict[tuple[str, str], Cell]
     quoted: bool = False
+    pretrained: str = ""
 
     @property
     def seeds(self) -> int:
@@ -74,6 +88,20 @@ class Confusion:
         matrices = [run.results["accuracy"][domain]["confusion"] for run in runs]
         counts = [[sum(cells) for cells in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
         return cls(line, column, runs[0].results["classes"], counts)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A line's runs on one domain, one for each seed."""
+
+    line: str
+    column: str
+    runs: Sequence[FinishedRun]
+    domain: str
+
+    @property
+    def scores(self) -> list[Scores]:
+        return [run.results["accuracy"][self.domain] for run in self.runs]
 
 
 @dataclass(frozen=True)
@@ -112,11 +140,19 @@ class Table:
     notes: list[str]
     runs: list[FinishedRun] = field(default_factory=list)
     confusions: list[Confusion] = field(default_factory=list)
+    scorings: list[Scoring] = field(default_factory=list)
 
     @property
     def measures(self) -> list[str]:
         present = {measure for line in self.lines for _, measure in line.cells}
         return [measure for measure in _ORDER if measure in present] or ["overall"]
+
+    def marked_labels(self, line: Line) -> list[str]:
+        marked = self.labels.index("Backbone") if "Backbone" in self.labels else 0
+        return [
+            f"{text} {PRETRAINED}" if line.pretrained and index == marked else text
+            for index, text in enumerate(line.labels)
+        ]
 
     def grid(self, repeat_labels: bool = False) -> Grid:
         """The measures stand side by side while the table stays narrow, and else one below the other."""
@@ -126,7 +162,7 @@ class Table:
         keys = [(column, measure) for column in self.columns for measure in measures]
         blocks = []
         for line in self.lines:
-            labels = [*line.labels, *(["quoted" if line.quoted else str(line.seeds)] if self.runs else [])]
+            labels = [*self.marked_labels(line), *(["quoted" if line.quoted else str(line.seeds)] if self.runs else [])]
             if not stacked:
                 blocks.append([[*labels, *(self._text(line, *key) for key in keys)]])
                 continue

@@ -2,13 +2,26 @@
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pointdg.config.experiments import Experiment, Row
 from pointdg.errors import UserError
 from pointdg.report.finished import FinishedRun
 from pointdg.report.records import Placement, Record
-from pointdg.report.table import MEANING, ORACLE, PUBLISHED, PUBLISHED_ORACLE, Cell, Confusion, Line, Table, left_out
+from pointdg.report.table import (
+    MEANING,
+    ORACLE,
+    PUBLISHED,
+    PUBLISHED_ORACLE,
+    Cell,
+    Confusion,
+    Line,
+    Scoring,
+    Table,
+    left_out,
+    pretrained_weights,
+    pretraining_notes,
+)
 
 Sources = tuple[str, ...]
 Pair = tuple[Sources, str]
@@ -90,7 +103,9 @@ def _columns(
 
 def _table(placement: Placement, title: str, columns: Sequence[Column], official: bool, notes: list[str]) -> Table:
     experiment = placement.experiment
-    lines, confusions = [], []
+    lines, confusions, scorings = [], [], []
+    pairs = [pair for column in columns for pair in column.pairs]
+    pairs += [(sources, source) for sources, _ in pairs for source in sources]
     for row, runs in zip(experiment.rows, placement.rows, strict=True):
         if row.quoted and not official:
             continue
@@ -99,15 +114,17 @@ def _table(placement: Placement, title: str, columns: Sequence[Column], official
         setting = "supervised" if row.supervised else "adaptation" if adapted else "generalization"
         if any(scores["role"] == "transductive" for run in runs for scores in run.results["accuracy"].values()):
             setting = "transductive"
-        lines.append(Line((*row.labels, setting), cells, row.quoted))
-        for pair in dict.fromkeys(pair for column in columns for pair in column.pairs if pair[1] not in pair[0]):
+        lines.append(Line((*row.labels, setting), cells, row.quoted, pretrained_weights(runs)))
+        for pair in dict.fromkeys(pairs):
             if scored := [*_by_seed(row, runs, pair).values()]:
-                confusions.append(Confusion.of(", ".join(row.labels), _title(pair, {}), scored, pair[1]))
+                name, column = ", ".join(row.labels), _title(pair, {})
+                scorings.append(Scoring(name, column, scored, pair[1]))
+                confusions += [] if pair[1] in pair[0] else [Confusion.of(name, column, scored, pair[1])]
     labels = [*experiment.labels, "Setting"]
     if {line.labels[-1] for line in lines} == {"generalization"}:
-        labels, lines = labels[:-1], [Line(line.labels[:-1], line.cells, line.quoted) for line in lines]
+        labels, lines = labels[:-1], [replace(line, labels=line.labels[:-1]) for line in lines]
     titles = [column.title for column in columns]
-    return Table(experiment.name, title, labels, titles, lines, notes, placement.runs, confusions)
+    return Table(experiment.name, title, labels, titles, lines, notes, placement.runs, confusions, scorings)
 
 
 def _by_seed(row: Row, runs: Sequence[FinishedRun], pair: Pair) -> dict[int, FinishedRun]:
@@ -184,6 +201,7 @@ def _notes(placement: Placement, official: bool, unverified: bool) -> Iterator[s
     splits = {each["split"] for run in runs for each in run.results["accuracy"].values() if each["role"] != "source"}
     objects = " or ".join("objects" if split == "all" else f"{split} split" for split in sorted(splits or ["test"]))
     yield f"Accuracy in % on each target's {objects}, of {' or '.join(sorted(rules))}. {MEANING}"
+    yield from pretraining_notes(runs)
     yield from left_out(runs)
     counts = {
         (name, each["count"])
