@@ -2,6 +2,7 @@
 
 pointdg figure tsne outputs/RUN outputs/OTHER_RUN --by domain
 pointdg figure distance outputs/RUN --domains modelnet,scannet --out distance.pdf
+pointdg figure errors outputs/RUN --domains scannet
 pointdg figure gallery benchmark=folder data.root=my_data
 """
 
@@ -16,6 +17,7 @@ from pointdg.files import write_bytes
 KINDS = {
     "tsne": "features in the plane, --by class, domain, subdomain or part (one or more runs)",
     "confusion": "a confusion matrix for each domain (one or more runs)",
+    "errors": "each domain's wrongly classified objects, the most confident first (one run)",
     "distance": "A-distance per class, of shape and of part features (one run)",
     "probe": "accuracy of a linear SVM on shape and on part features (one run)",
     "parts": "parts coloured by their score (one run of method=pdg)",
@@ -23,6 +25,7 @@ KINDS = {
     "gallery": "an object of each class in each domain (data)",
     "augmentations": "objects under each corruption and pose of augment=NAME (data)",
 }
+_MOST_ERRORS = 120
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--by", choices=["class", "domain", "subdomain", "part"], help="what t-SNE colours by")
     parser.add_argument("--domains", type=names, default=[], metavar="A,B", help="default: all, the source first")
     parser.add_argument("--classes", type=names, default=[], metavar="A,B", help="default: all")
-    parser.add_argument("--limit", type=int, default=400, help="objects per domain for tsne, distance and probe")
+    parser.add_argument("--limit", type=int, help="objects per domain: 400 for tsne, distance and probe, 18 for errors")
     parser.add_argument("-o", "--out", help="a .png, .pdf or .svg file (default: figures/KIND.png, in the first run)")
     parser.add_argument("--trust", action="store_true", help="let a run import classes from outside pointdg")
     parser.epilog = "kinds:\n" + "\n".join(f"  {kind:15}{summary}" for kind, summary in KINDS.items())
@@ -47,8 +50,11 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"The figure {kind} needs a model. Name a run's folder or its best.ckpt.")
     if arguments.by and kind != "tsne":
         raise UserError("--by is for tsne alone.")
-    if arguments.limit < 1:
-        raise UserError(f"--limit must be at least 1, not {arguments.limit}.")
+    limit = (18 if kind == "errors" else 400) if arguments.limit is None else arguments.limit
+    if limit < 1:
+        raise UserError(f"--limit must be at least 1, not {limit}.")
+    if kind == "errors" and limit > _MOST_ERRORS:
+        raise UserError(f"errors draws at most {_MOST_ERRORS} objects of a domain. The run's predictions.csv has all.")
 
     require_among(overrides, "benchmark|data|augment|method(?==)", "figure")
 
@@ -65,7 +71,7 @@ def run(arguments: Namespace) -> None:
         title, config, checkpoint = load_subject(path, overrides, Composer(arguments.config_dir), arguments.trust)
         title = f"{title} ({len(subjects) + 1})" if any(title == subject.name for subject in subjects) else title
         subjects.append(
-            Subject(title, config, checkpoint, arguments.limit, arguments.domains, arguments.classes, arguments.trust)
+            Subject(title, config, checkpoint, limit, arguments.domains, arguments.classes, arguments.trust)
         )
     with plots.style():
         if kind == "tsne":

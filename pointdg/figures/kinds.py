@@ -15,6 +15,7 @@ from pointdg.errors import UserError, say
 from pointdg.figures import plots
 from pointdg.figures.probes import a_distance, voting_probe
 from pointdg.figures.subject import Subject
+from pointdg.inference.mistakes import find_mistakes
 from pointdg.inference.scoring import accuracies
 from pointdg.models.parts import PartClassifier
 from pointdg.report.plots import bars, class_shares
@@ -102,6 +103,19 @@ def confusion(subjects: Sequence[Subject]) -> Figure:
     return plots.confusion_matrices(
         [{f"{s.name}\n{domain}": matrix(s, domain) for domain in s.domains} for s in subjects]
     )
+
+
+def errors(subject: Subject) -> Figure:
+    """Up to `limit` of each domain's wrongly classified objects, the most confident first."""
+    titled = {}
+    for domain in subject.domains:
+        objects = subject.objects(domain)
+        logits = subject.logits(objects)
+        shown = find_mistakes(logits, objects, subject.classes, subject.limit)
+        wrong = np.count_nonzero(logits.argmax(1).numpy() != objects.labels)
+        part = f"; the {len(shown)} most confident" if len(shown) < wrong else ""
+        titled[f"{domain}: {wrong} of {len(objects)} wrong{part}"] = shown
+    return plots.mistake_grids(titled)
 
 
 def classes(subject: Subject) -> Figure:

@@ -6,28 +6,38 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pointdg.errors import printable
+from pointdg.inference.mistakes import Mistake
+from pointdg.report.clouds import AWAY, DEPTHS, RIGHT, UP
 from pointdg.report.plots import colour, label, panels
 
 _MARKERS = "o+^xsDv*"
+_LARGEST_MATRIX = 24  # inches
+_MISTAKES_ACROSS = 6
 
 
 def confusion_matrices(matrices: Sequence[Mapping[str, tuple[Sequence[str], Any]]]) -> Figure:
-    """A row of panels for each mapping from a title to classes and counts. Each true class sums to 100."""
+    """A row of panels for each mapping from a title to classes and counts, shaded by the share of the true class."""
     most = max(len(classes) for row in matrices for classes, _ in row.values())
-    side = min(12, 1.6 + 0.3 * most)
-    figure, axes = panels(len(matrices), max(map(len, matrices)), side, side)
+    digits = max(len(str(np.max(counts))) for row in matrices for _, counts in row.values())
+    wanted = max(0.3 if most <= 25 else 0.2, 0.08 * digits + 0.04)
+    cell = min(wanted, _LARGEST_MATRIX / most)
+    figure, axes = panels(len(matrices), max(map(len, matrices)), 1.6 + cell * most, 1.6 + cell * most)
+    size = 7 * cell / wanted
     for row, of_row in zip(matrices, axes, strict=True):
         for ax, (title, (classes, counts)) in zip(of_row, row.items(), strict=False):
             shares = 100 * np.asarray(counts) / np.sum(counts, 1, keepdims=True).clip(1)
             ax.imshow(shares, cmap="Blues", vmin=0, vmax=100)
-            for y, x in np.argwhere(shares >= 0.5) if len(classes) <= 25 else ():
+            for y, x in np.argwhere(shares):
                 shade = "white" if shares[y, x] > 55 else "black"
-                ax.text(x, y, f"{shares[y, x]:.0f}", ha="center", va="center", color=shade, size=7)
-            ax.set_xticks(range(len(classes)), [*map(label, classes)], rotation=45, ha="right")
+                ax.text(x, y, str(counts[y][x]), ha="center", va="center", color=shade, size=size, in_layout=False)
+            ax.set_xticks(range(len(classes)), [*map(label, classes)], rotation=45, ha="right", rotation_mode="anchor")
             ax.set_yticks(range(len(classes)), [*map(label, classes)])
-            ax.set(title=label(title), xlabel="predicted, % of the class", ylabel="true class")
+            ax.tick_params(labelsize=size * 9 / 7)
+            ax.set(title=label(title), xlabel="predicted class", ylabel="true class")
         for ax in of_row[len(row) :]:
             ax.set_visible(False)
     return figure
@@ -71,30 +81,58 @@ def cloud_grid(
     """z-up clouds (N, 3), seen from a little above. They are shaded by depth, or by `values` (N) if given."""
     figure, axes = panels(len(rows), len(columns), 1.45, 1.5)
     figure.set_figwidth(figure.get_figwidth() + (1.2 if values else 0.3))
-    turn, tilt = math.radians(35), math.radians(22)
-    right = np.array([math.cos(turn), math.sin(turn), 0])
-    away = np.array([-math.sin(turn) * math.cos(tilt), math.cos(turn) * math.cos(tilt), -math.sin(tilt)])
-    every = np.concatenate([each for row in values.values() for each in row]) if values else np.array([-1.0, 1.6])
+    every = np.concatenate([each for row in values.values() for each in row]) if values else np.array(DEPTHS)
     scale = mpl.cm.ScalarMappable(mpl.colors.Normalize(np.nanmin(every), np.nanmax(every)), "viridis")
     for (name, clouds), of_row in zip(rows.items(), axes, strict=True):
         for index, ax in enumerate(of_row):
-            ax.set(xticks=[], yticks=[], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
-            ax.spines[:].set_visible(False)
+            _blank(ax)
             if index < len(clouds) and (cloud := clouds[index]) is not None:
                 if floor:
                     corners = np.array(
                         [[x, y, cloud[:, 2].min()] for x, y in ((-0.7, -0.7), (0.7, -0.7), (0.7, 0.7), (-0.7, 0.7))]
                     )
-                    ax.fill(corners @ right, corners @ np.cross(right, away), color="0.88", zorder=0)
-                depth = cloud @ away
-                shades = scale.to_rgba(values[name][index] if values else depth)
-                shades[shades[:, 3] == 0] = (0.8, 0.8, 0.8, 1)
-                order = np.argsort(-depth)
-                x, y = cloud[order] @ right, cloud[order] @ np.cross(right, away)
-                ax.scatter(x, y, c=shades[order], s=float(np.clip(2000 / len(cloud), 1, 8)), linewidths=0)
+                    ax.fill(corners @ RIGHT, corners @ UP, color="0.88", zorder=0)
+                _draw_cloud(ax, cloud, scale.to_rgba(values[name][index] if values else cloud @ AWAY))
         of_row[0].set_ylabel(label(name))
     for ax, title in zip(axes[0], columns, strict=True):
         ax.set_title(label(title), size=9)
     if values:
         figure.colorbar(scale, ax=axes, label=quantity, shrink=0.7)
     return figure
+
+
+def mistake_grids(titled: Mapping[str, Sequence[Mistake]]) -> Figure:
+    """A block of captioned clouds under each title."""
+    across = min(_MISTAKES_ACROSS, max(3, *map(len, titled.values())))
+    rows = [math.ceil(len(mistakes) / across) for mistakes in titled.values()]
+    heights = [0.4 + 2.1 * count for count in rows]
+    figure = Figure((1.8 * across, sum(heights)), layout="constrained")
+    scale = mpl.cm.ScalarMappable(mpl.colors.Normalize(*DEPTHS), "viridis")
+    blocks = figure.subfigures(len(titled), 1, squeeze=False, height_ratios=heights)
+    for block, count, (title, mistakes) in zip(blocks.flat, rows, titled.items(), strict=True):
+        block.suptitle(label(title), weight="bold")
+        for index, each in enumerate(mistakes, 1):
+            _blank(ax := block.add_subplot(count, across, index))
+            _draw_cloud(ax, each.points, scale.to_rgba(each.points @ AWAY))
+            verdict = f"{_ending(each.true_class, 26)}\ntaken for {_ending(each.predicted, 14)} ({each.confidence:.0%})"
+            ax.set_title(verdict, size=8)
+            ax.set_xlabel(_ending(each.name, 32), size=6.5, color="0.35", labelpad=0)
+    return figure
+
+
+def _ending(text: str, length: int) -> str:
+    """The end of a path tells it from others."""
+    text = printable(text)
+    return text if len(text) <= length else f"…{text[1 - length :]}"
+
+
+def _blank(ax: Axes) -> None:
+    ax.set(xticks=[], yticks=[], xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
+    ax.spines[:].set_visible(False)
+
+
+def _draw_cloud(ax: Axes, cloud: np.ndarray, shades: np.ndarray) -> None:
+    shades[shades[:, 3] == 0] = (0.8, 0.8, 0.8, 1)
+    order = np.argsort(-cloud @ AWAY)
+    size = float(np.clip(2000 / len(cloud), 1, 8))
+    ax.scatter(cloud[order] @ RIGHT, cloud[order] @ UP, c=shades[order], s=size, linewidths=0)

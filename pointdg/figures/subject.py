@@ -136,7 +136,8 @@ class Subject:
         return self.part_features(objects, 8, objects.num_points // 4)
 
     def logits(self, objects: Objects) -> Tensor:
-        return outputs(self.model, objects, self.device)
+        """Calibrated, as in `predict`."""
+        return outputs(self.model, objects, self.device) / (self.checkpoint.temperature if self.checkpoint else 1)
 
 
 def load_subject(

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pointdg.errors import printable
+from pointdg.errors import UserError, printable
+from pointdg.inference.mistakes import KEPT, Mistake, read_mistakes
 from pointdg.report import plots
+from pointdg.report.clouds import THUMBNAIL_SIZE, thumbnail
 from pointdg.report.finished import by_data
 from pointdg.report.table import (
     ORACLE,
@@ -21,8 +23,12 @@ from pointdg.report.table import (
     pretrained_weights,
     pretraining_notes,
 )
+from pointdg.runs import MISTAKES
 
 _MOST_CLASSES = 50
+# A page of many runs shows fewer mistakes of each, to stay a few megabytes.
+_MISTAKES_ON_A_PAGE = 1000
+_FEWEST_MISTAKES = 3
 _CONFIDENCE_DIGITS = {"Accuracy, %": 1, "Mean confidence, %": 1, "Calibration error": 3, "Temperature": 2}
 _CONFIDENCE_NOTE = (
     "The calibration error is the mean gap between confidence and accuracy, over 15 bins of confidence, as a fraction. "
@@ -60,6 +66,9 @@ details details { margin-left: 1.2rem }
 .matrix td { min-width: 24px; height: 22px; text-align: center; border: 1px solid #eef1f4 }
 .matrix th { font-weight: normal; text-align: right; padding: 2px 4px }
 .matrix thead th { writing-mode: vertical-rl; transform: rotate(180deg); text-align: left }
+.mistakes { display: flex; flex-wrap: wrap; gap: .8rem; font-size: 12px }
+.mistakes figure { margin: 0; width: 144px; overflow-wrap: anywhere }
+.mistakes img { margin: 0 }
 </style>
 <h1>pointdg report</h1>"""
 
@@ -71,6 +80,8 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
         about = f"{table.runs[0].data_name}, {len(table.runs)} runs" if table.runs and table.name != "runs" else ""
         parts.append(f'<li><a href="#t{number}">{_text(table.title)}</a> <small>{_text(about)}</small>')
     parts.append('<li><a href="#figures">Figures</a></ul></nav>')
+    scorings = sum(len(table.scorings) for table in tables)
+    mistakes_each = min(KEPT, max(_FEWEST_MISTAKES, _MISTAKES_ON_A_PAGE // max(1, scorings)))
     with plots.style():
         for number, table in enumerate(tables):
             parts += [f'<h2 id="t{number}">{_text(table.title)}</h2>', *_table(table)]
@@ -78,6 +89,7 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
                 parts.append(_image(plots.encoded(chart), f"Chart of {table.title}"))
             parts += _confidence(table.scorings)
             parts += _confusions(table.confusions)
+            parts += _mistakes(table.scorings, mistakes_each)
         parts += ['<h2 id="figures">Figures</h2>', *_class_shares(tables)]
     for caption, path in pictures.items():
         parts += [f"<h3>{_text(caption)}</h3>", _image(path.read_bytes(), caption)]
@@ -88,8 +100,8 @@ def _text(words: str) -> str:
     return html.escape(printable(words))
 
 
-def _image(png: bytes, description: str) -> str:
-    width = int.from_bytes(png[16:20]) * 2 // 3
+def _image(png: bytes, description: str, width: int = 0) -> str:
+    width = width or int.from_bytes(png[16:20]) * 2 // 3
     return (
         f'<img width="{width}" alt="{_text(description)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
     )
@@ -144,7 +156,7 @@ def _confusions(confusions: Sequence[Confusion]) -> Iterator[str]:
         if len(confusion.classes) <= _MOST_CLASSES:
             by_line[confusion.line].append(confusion)
     if by_line:
-        yield "<details><summary>Confusion matrices of the chosen checkpoints, in % of each true class (rows)</summary>"
+        yield "<details><summary>Confusion matrices: objects of each true class (rows), summed over seeds</summary>"
         for line, matrices in by_line.items():
             yield f'<details><summary>{_text(line)}</summary><div class="matrices">'
             yield "".join(map(_matrix, matrices)) + "</div></details>"
@@ -152,18 +164,49 @@ def _confusions(confusions: Sequence[Confusion]) -> Iterator[str]:
 
 
 def _matrix(confusion: Confusion) -> str:
-    def cell(share: float) -> str:
+    def cell(count: int, total: int) -> str:
+        share = count / max(1, total)
         white = ";color:#fff" if share > 0.6 else ""
-        return f'<td style="background:rgb(21 88 176/{share:.2f}){white}">{100 * share:.0f}' if share else "<td>"
+        return f'<td style="background:rgb(21 88 176/{share:.2f}){white}">{count}' if count else "<td>"
 
     head = "".join(f"<th>{_text(name)}" for name in confusion.classes)
     rows = "".join(
-        f"<tr><th>{_text(name)}" + "".join(cell(count / max(1, sum(counts))) for count in counts)
+        f"<tr><th>{_text(name)}" + "".join(cell(count, sum(counts)) for count in counts)
         for name, counts in zip(confusion.classes, confusion.counts, strict=True)
     )
     return (
         f'<table class="matrix"><caption>{_text(confusion.column)}</caption><thead><tr><th>{head}<tbody>{rows}</table>'
     )
+
+
+def _mistakes(scorings: Sequence[Scoring], most: int) -> Iterator[str]:
+    by_line = defaultdict(list)
+    for each in scorings:
+        run = min(each.runs, key=lambda run: run.config["seed"])
+        try:
+            mistakes = read_mistakes(run.folder / MISTAKES, each.domain)[:most]
+        except UserError as error:
+            by_line[each.line].append(f"<p>{_text(str(error))}</p>")
+            continue
+        if mistakes:
+            scores = run.results["accuracy"][each.domain]
+            wrong = scores["count"] - sum(row[index] for index, row in enumerate(scores["confusion"]))
+            title = f"{each.column}, seed {run.config['seed']}: {len(mistakes)} of the {wrong} wrong"
+            by_line[each.line].append(
+                f'<h4>{_text(title)}</h4><div class="mistakes">{"".join(map(_mistake, mistakes))}</div>'
+            )
+    if by_line:
+        yield "<details><summary>Wrongly classified objects, the most confident first</summary>"
+        for line, sections in by_line.items():
+            yield f"<details><summary>{_text(line)}</summary>{''.join(sections)}</details>"
+        yield "</details>"
+
+
+def _mistake(mistake: Mistake) -> str:
+    verdict = f"{mistake.true_class}, taken for {mistake.predicted} ({mistake.confidence:.0%})"
+    caption = f'{_text(verdict)}<br><span class="aside">{_text(mistake.name)}</span>'
+    picture = _image(thumbnail(mistake.points), mistake.name, THUMBNAIL_SIZE)
+    return f"<figure>{picture}<figcaption>{caption}</figcaption></figure>"
 
 
 def _class_shares(tables: Sequence[Table]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Calibrates and scores a trained run's best.ckpt and writes results.json and predictions.csv."""
+"""Calibrates and scores a trained run's best.ckpt and writes results.json, predictions.csv and mistakes.npz."""
 
 import platform
 import statistics
@@ -13,10 +13,12 @@ import pointdg
 from pointdg.files import write_csv
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import Classifier
+from pointdg.inference.mistakes import find_mistakes, write_mistakes
 from pointdg.inference.scores import FORMAT_VERSION, Accuracy
 from pointdg.inference.scoring import describe, outputs
 from pointdg.runs import (
     BEST,
+    MISTAKES,
     PREDICTIONS,
     RESULTS,
     Calibrated,
@@ -39,16 +41,18 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
     started, device = time.perf_counter(), devices(run.config)[0]
     checkpoint, calibration = _finish_checkpoint(run, device)
     classifier, classes = Classifier(checkpoint, trust=True).to(device), checkpoint.classes
-    accuracy, predictions = {}, [("domain", "object", "class", "predicted", "confidence")]
+    accuracy, mistakes, predictions = {}, {}, [("domain", "object", "class", "predicted", "confidence")]
     for domain, test in run.test_sets.items():
         logits = outputs(classifier, test.objects, device)
         accuracy[domain] = describe(logits, test, classes)
+        mistakes[domain] = find_mistakes(logits, test.objects, classes)
         answers = zip(test.objects.names(), test.objects.labels, *map(list, logits.softmax(1).max(1)), strict=True)
         predictions += [
             (domain, name, classes[label], classes[guess], round(confidence.item(), 4))
             for name, label, confidence, guess in answers
         ]
     write_csv(run.folder / PREDICTIONS, predictions)
+    write_mistakes(run.folder / MISTAKES, mistakes)
 
     history, training = read_metrics(run.folder), checkpoint.training
     tracked = [name for name, test in run.tracked.items() if identity["tracked"].get(name) == test.clouds.fingerprint]

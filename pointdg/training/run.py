@@ -20,6 +20,7 @@ from pointdg.runs import (
     IDENTITY,
     LAST,
     METRICS,
+    MISTAKES,
     PREDICTIONS,
     REPLACED,
     RESULTS,
@@ -38,7 +39,7 @@ from pointdg.training.processes import run_worker
 from pointdg.training.results import score
 from pointdg.training.subdomains import training_groups
 
-_PRODUCTS = (RESULTS, BEST, LAST, METRICS, PREDICTIONS)
+_PRODUCTS = (RESULTS, BEST, LAST, METRICS, PREDICTIONS, MISTAKES)
 _HEADER = "# pointdg run "
 _WAYS_OUT = "Set another output_dir, or add --retrain (in Python, retrain=True) to replace it."
 
