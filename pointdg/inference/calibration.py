@@ -1,8 +1,6 @@
 """Temperature scaling (Guo et al., ICML 2017), and how far a model's confidence is from its accuracy."""
 
-import math
-
-import torch
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -15,7 +13,7 @@ _BINS = 15
 def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     """The T within `TEMPERATURES` at which logits (B, C) / T have the least class-balanced cross-entropy."""
     logits, weights = logits.double(), 1 / labels.bincount(minlength=logits.shape[1]).clamp(min=1).double()
-    candidates = torch.logspace(*map(math.log10, TEMPERATURES), _CANDIDATES, dtype=torch.float64).tolist()
+    candidates = np.geomspace(*TEMPERATURES, _CANDIDATES).tolist()
     return round(min(candidates, key=lambda each: float(F.cross_entropy(logits / each, labels, weights))), 3)
 
 
