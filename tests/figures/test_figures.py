@@ -1,3 +1,4 @@
+import csv
 import shutil
 from pathlib import Path
 
@@ -47,6 +48,18 @@ def test_confusion_matrices_are_the_runs_own(plain):
     (ax,) = figures.confusion([subject(plain, domains=["scan"])]).axes
     counts = np.array(read_results(Path(plain))["accuracy"]["scan"]["confusion"])
     np.testing.assert_allclose(ax.images[0].get_array(), 100 * counts / 3)
+    assert [int(text.get_text()) for text in ax.texts] == counts[counts > 0].tolist()
+
+
+def test_errors_are_the_runs_own_most_confident_first(plain):
+    rows = csv.DictReader(Path(plain, "predictions.csv").read_text().splitlines())
+    wrong = {row["object"]: row for row in rows if row["domain"] == "scan" and row["class"] != row["predicted"]}
+    axes = figures.errors(subject(plain, domains=["scan"], limit=4)).axes
+    shown = [wrong[ax.get_xlabel()] for ax in axes]
+    confidences = sorted((row["confidence"] for row in wrong.values()), reverse=True)
+    assert [row["confidence"] for row in shown] == confidences[:4]
+    for ax, row in zip(axes, shown, strict=True):
+        assert ax.get_title() == f"{row['class']}\ntaken for {row['predicted']} ({float(row['confidence']):.0%})"
 
 
 def test_the_probes_compare_three_scales(plain):
@@ -92,6 +105,7 @@ def test_a_runs_figures_appear_in_its_report(plain):
         (["tsne", "RUN", "--classes", "unicorn"], "Unknown class 'unicorn'"),
         (["distance", "RUN", "--domains", "scan"], "between two domains"),
         (["confusion", "RUN", "--out", "a.doc"], "Unknown picture format"),
+        (["errors", "RUN", "--limit", "999"], "at most 120"),
         (["confusion", "nowhere"], "no checkpoint"),
     ],
 )

@@ -73,6 +73,36 @@ def test_predict_answers_for_good_files_and_names_the_bad(checkpoint, cloud, tmp
     assert "=cmd[red].npy" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("method", ["source_only", "pdg", "pointdan"])
+def test_the_embedding_is_what_the_head_sees_in_the_one_pass(train, method, cloud):
+    model, passes = pointdg.load(train(f"method={method}")["config"]["output_dir"]), []
+    model.model.backbone.register_forward_hook(lambda *_: passes.append(1))
+    (prediction,) = model.classify([prepared := np.float32(cloud / 4)])
+    assert len(passes) == 1 and prediction.embedding.dtype == np.float32
+    expected = model.model.features(torch.from_numpy(prepared)[None])[0].detach()
+    np.testing.assert_allclose(prediction.embedding, expected, atol=1e-5)
+    assert [prediction] == model.classify([prepared])
+
+
+def test_a_model_that_bypasses_its_head_s_forward_has_an_embedding_too(checkpoint, cloud):
+    model = pointdg.load(checkpoint)
+    expected, network = model.predict(cloud).embedding, model.model
+    network.forward = lambda points: network.head.outputs(network.features(points))[-1]
+    np.testing.assert_allclose(model.predict(cloud).embedding, expected)
+
+
+def test_predict_saves_embeddings_by_file(checkpoint, cloud, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", cloud), np.save("b.npy", cloud**2)
+    main(["predict", checkpoint, "a.npy", "b.npy", "--votes", "2", "--embeddings", "out/features.npz"])
+    saved, expected = np.load("out/features.npz"), pointdg.load(checkpoint, votes=2).predict([cloud, cloud**2])
+    assert (saved["files"].tolist(), saved["labels"].tolist()) == (["a.npy", "b.npy"], [p.label for p in expected])
+    np.testing.assert_allclose(saved["embeddings"], [each.embedding for each in expected], atol=1e-5)
+    for target, message in [("b.npy", "names the .npz file"), ("a.npz", "would overwrite")]:
+        with pytest.raises(SystemExit, match=message):
+            main(["predict", checkpoint, "a.npz", "--embeddings", target])
+
+
 def test_predict_imports_no_training_library(checkpoint, cloud, tmp_path):
     np.save(tmp_path / "a.npy", cloud)
     script = (

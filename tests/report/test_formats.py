@@ -67,4 +67,4 @@ def test_the_page_is_self_contained_and_shows_names_as_text(table):
     assert not {"b", "script", "link"} & {tag for tag, _ in parsed.tags}
     links = [attributes[key] for _, attributes in parsed.tags for key in ("src", "href") if key in attributes]
     assert all(link.startswith(("#", "data:image/png")) for link in links) and any("png" in link for link in links)
-    assert {NAME, "52.0 ± 2.0", "75"} < {*parsed.texts}
+    assert {NAME, "52.0 ± 2.0", "1", "3"} < {*parsed.texts}

@@ -1,5 +1,6 @@
 """Reports of made-up results.json files, whose configs and records are real."""
 
+import csv
 import itertools
 import shutil
 
@@ -26,7 +27,9 @@ def finish(tmp_path):
     """Writes what a sweep of these overrides leaves of its first job: `score` on shapenet, ten less on scannet."""
     numbers = itertools.count()
 
-    def write(overrides, score=50, seed=0, data="a", official=False, domains=DOMAINS, code="a", notes=(), job=0):
+    def write(
+        overrides, score=50, seed=0, data="a", official=False, domains=DOMAINS, code="a", notes=(), job=0, weights=None
+    ):
         (given,) = combinations(["source=modelnet", *overrides.split(), f"seed={seed}"])
         if name := given.pop("experiment", "").partition("=")[2]:
             request = table_requests(load_experiment(name, COMPOSE), given, COMPOSE, Benchmarks())[job]
@@ -53,7 +56,7 @@ def finish(tmp_path):
             "accuracy": {domain: scores(domain) | rest for domain in domains},
             "unscored": {},
             "calibration": UNCALIBRATED,
-            "pretrained": None,
+            "pretrained": weights,
             "tracked": {domain: {"last_five": scores(domain, 1), "oracle": scores(domain, 5)} for domain in tracked},
             "data": {"fingerprint": digest(splits, source, config["target"]), "official": official, "splits": splits},
             "config": config,
@@ -174,3 +177,25 @@ def test_a_damaged_file_is_named_and_the_rest_reported(finish, tables, capsys):
     (finish(BOARD, seed=1) / "results.json").write_text("{")
     assert len(tables()[0].runs) == 1
     assert "run1/results.json is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("common", ["experiment=leaderboard", ""], ids=["experiment", "plain"])
+def test_pretrained_rows_are_marked_in_every_format(finish, tmp_path, common):
+    finish(f"{common} method=source_only augment=standard", score=61, weights="lab/net")
+    finish(f"{common} method=sug", score=72)
+    out = Report(tmp_path).write()
+    for name, mark in [("md", "†"), ("tex", r"\dag{}"), ("html", "†")]:
+        text = (out / f"report.{name}").read_text(encoding="utf-8")
+        assert f"{mark} The backbone is pretrained on outside data: lab/net." in text
+        rows = text.split("<tr" if name == "html" else "\n")
+        marked = [next(mark in row for row in rows if score in row) for score in ("61.0", "72.0")]
+        assert marked == [True, False]
+    rows = csv.DictReader((out / "report.csv").read_text(encoding="utf-8").splitlines())
+    assert {(row["mean"], row["pretrained"]) for row in rows} > {("61.0", "lab/net"), ("72.0", "")}
+
+
+def test_the_page_has_every_domain_s_calibration_error(finish, tmp_path):
+    finish(BOARD)
+    page = (Report(tmp_path).write() / "report.html").read_text(encoding="utf-8")
+    assert page.count("<td>75.0<td>0.125") == len(DOMAINS)
+    assert "Wrongly classified" not in page
