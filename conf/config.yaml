@@ -11,7 +11,7 @@ defaults:
   - logger: csv
   - method: source_only
   - optional recipe: ${method}_${backbone}
-  - optimizer: adam
+  - optimizer: default
   - experiment: null  # an overlay, or a table to sweep
 
 seed: 0
@@ -31,13 +31,15 @@ data:
   sources: null  # several domains to train on, as [a,b]
   batch_size: 32  # objects per sub-domain or view, and per process
   num_points: 1024
-  dense_points: null  # more points of each training object, for simulated scans to be taken from
+  dense_points: null  # train on fresh samples of up to this many points of each object, if the source has them
   align: true
   up: null  # the files' up axis: y, or {scans:y,cad:z}
   clean: null  # remove holes and strays; by default in your own data, and not in the published benchmarks
   columns: null  # x, y and z in tables of points: [px,py,pz], [2,3,4] or {scans:[px,py,pz]}
+  scans: null  # a folder of your own scans, labelled or not, for method=self_training to adapt to
   target_split: null  # test, train or all; by default the test split, or all of a target that has none
   val_fraction: 0.1
+  epoch_steps: null  # the batches in an epoch, however large the source is; by default one pass over it
   epoch_counts: objects  # or clouds: every view counts, so all methods see equally many
   split:  # into sub-domains, for the methods that use them
     by: null  # random, geometric, entropy or cluster; by default the sources if several, else random
@@ -59,7 +61,8 @@ method:
   label_smoothing: 0.0
   balanced: false  # draw every class equally often
 
-optimizer:  # Adam's, which recipes change. The other optimisers bring their own.
+optimizer:  # recipes change these
+  _target_: torch.optim.Adam
   lr: 1.0e-3
   final_lr: 1.0e-5  # where the schedule ends
   weight_decay: 1.0e-4

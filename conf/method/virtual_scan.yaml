@@ -6,3 +6,6 @@ method:
   _target_: pointdg.methods.virtual_scan.VirtualScanTraining
   balanced: true
   label_smoothing: 0.2
+
+data:
+  dense_points: 4096

@@ -44,6 +44,11 @@ class Backbone(nn.Module):
     (torch.Size([2, 1, 32]), torch.Size([2, 16]))
     """
 
+    # The name of the weights from outside data that it starts from, if any. Tables mark such rows.
+    pretrained: str | None = None
+    # The share of the learning rate that its parameters get.
+    lr_scale = 1.0
+
     def __init__(self, stages: Sequence[nn.Module], stage_widths: Sequence[int], width: int) -> None:
         super().__init__()
         self.stages = nn.ModuleList(stages)
@@ -56,6 +61,15 @@ class Backbone(nn.Module):
         By default, the max of the last level's features.
         """
         return max_pool(levels[-1].features, parts)
+
+    def carry_parts(self, parts: Tensor, points: Tensor, survivors: Tensor) -> Tensor:
+        """The mask (B, M, n) of the last level's points. A member of a part is stood for by the nearest of them."""
+        stand_ins = ops.nearest(points, survivors, 1).mT.expand_as(parts)
+        members = points.new_zeros(*parts.shape[:2], survivors.shape[1])
+        return members.scatter_add(2, stand_ins, parts.to(members.dtype)) > 0
+
+    def load_pretrained(self) -> None:
+        """Read the weights that `pretrained` names. A new training calls it, and opening a checkpoint does not."""
 
     def forward(
         self,
@@ -79,7 +93,7 @@ class Backbone(nn.Module):
                 level = _inserted(inserts[number], level)
             levels.append(level)
         if parts is not None and level.positions is not points:
-            parts = _carry_parts(parts, points, level.positions)
+            parts = self.carry_parts(parts, points, level.positions)
         return Encoding(levels, self.pool(levels, parts))
 
 
@@ -112,10 +126,3 @@ def mean_pool(features: Tensor, parts: Tensor | None) -> Tensor:
     if parts is None:
         return features.mean(1, keepdim=True)
     return (parts / parts.sum(-1, keepdim=True)).to(features.dtype) @ features
-
-
-def _carry_parts(parts: Tensor, points: Tensor, survivors: Tensor) -> Tensor:
-    """Each member of a part is stood for by its nearest surviving point."""
-    stand_ins = ops.nearest(points, survivors, 1).mT.expand_as(parts)
-    members = points.new_zeros(*parts.shape[:2], survivors.shape[1])
-    return members.scatter_add(2, stand_ins, parts.to(members.dtype)) > 0

@@ -19,7 +19,7 @@ _ARGUMENTS: dict[str, Any] = {
     "scheduler.interval": Literal["epoch", "step"],
     "scheduler.frequency": Annotated[int, Field(ge=1, strict=True)],
     "trainer.max_epochs": Annotated[int, Field(ge=1, strict=True)],
-    "trainer.precision": Literal["32-true", "32", 32, "bf16-mixed"],
+    "trainer.precision": Literal["32-true", "32", 32, "bf16-mixed", "auto"],
     "trainer.num_nodes": Literal[1],
 }
 _UNHONOURED = {
@@ -35,7 +35,13 @@ _HYDRA_AS_IS = (
     *("hydra.job.chdir=false", "hydra.output_subdir=null", "hydra/sweeper=basic"),
     *(f"hydra/{kind}_logging={choice}" for kind in ("job", "hydra") for choice in ("none", "disabled")),
 )
-_DEFAULTS = {"plateau.epochs": 5, "plateau.tolerance": 0.05, "data.split.count": 2, "data.subset.count": 4}
+_DEFAULTS: dict[str, Any] = {
+    "data.epoch_counts": "objects",
+    "plateau.epochs": 5,
+    "plateau.tolerance": 0.05,
+    "data.split.count": 2,
+    "data.subset.count": 4,
+}
 
 
 def check_settings(config: Config) -> None:
@@ -80,6 +86,10 @@ def _idle_settings(config: Config) -> Iterator[tuple[str, str]]:
         yield "data.subset.count", "it needs data.subset.by"
     if not {data["split"]["by"], data["subset"]["by"]} & {"entropy", "cluster"}:
         yield "data.split_checkpoint", "only the entropy and cluster splits use a model"
+    if config["target"] is not None and not locate(config["method"]).takes_scans:
+        yield "data.dense_points", "this method puts source and target into one batch"
+    if data["epoch_steps"]:
+        yield "data.epoch_counts", "data.epoch_steps sets the length of an epoch"
     if not (scheduler and accepts(locate(scheduler), "final_lr")):
         yield "optimizer.final_lr", "this scheduler has no final rate"
 
@@ -93,7 +103,8 @@ def require_read(overrides: Sequence[str], configs: Sequence[Config]) -> None:
 
 
 def idle_reason(config: Config, key: str) -> str | None:
-    if not within(key, "plateau", "data.split", "data.subset", "data.split_checkpoint", "optimizer.final_lr"):
+    splitting = "data.split", "data.subset", "data.split_checkpoint"
+    if not within(key, "plateau", *splitting, "data.dense_points", "data.epoch_counts", "optimizer.final_lr"):
         return None
     return next((reason for group, reason in _idle_settings(config) if within(key, group)), None)
 

@@ -34,8 +34,10 @@ class Data(TypedDict):
     up: str | dict[str, str] | None
     clean: bool | None
     columns: Columns | dict[str, Columns | None] | None
+    scans: str | None
     target_split: Literal["test", "train", "all"] | None
     val_fraction: Annotated[float, Field(ge=0, le=0.9)]
+    epoch_steps: Positive | None
     epoch_counts: Literal["objects", "clouds"]
     split: Split
     subset: Split

@@ -74,10 +74,17 @@ class Batch:
     labels: Tensor
 
 
-def make_batch(points: Tensor, labels: Tensor, augment: Augment, views: int, tasks: Tensor | None) -> Batch:
-    """`views` augmentations of each cloud, under one task (views) for each view if those are given."""
+def make_batch(
+    points: Tensor, labels: Tensor, augment: Augment, views: int, tasks: Tensor | None, size: int | None = None
+) -> Batch:
+    """`views` augmentations of each cloud, under one task (views) for each view if those are given.
+
+    `size` is the points that each gets, if the clouds are denser than that.
+    """
     per_cloud = None if tasks is None else tasks[:, None].expand(-1, len(points)).flatten()
-    return Batch(*augment.views(points.repeat(views, 1, 1), per_cloud), labels.repeat(views))
+    # Only if need be, so that an augmentation of the user's need not know it.
+    thinning = {} if size in (None, points.shape[1]) else {"size": size}
+    return Batch(*augment.views(points.repeat(views, 1, 1), per_cloud, **thinning), labels.repeat(views))
 
 
 def derived_seed(*numbers: int) -> int:

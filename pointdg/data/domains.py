@@ -6,7 +6,7 @@ import numpy as np
 
 from pointdg.data.batches import Objects
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.clouds import class_key
+from pointdg.data.clouds import Clouds, class_key
 from pointdg.data.copies import SIGNATURE_SIZE, same_objects
 from pointdg.data.splits import hold_out
 from pointdg.errors import UserError, require_choice
@@ -41,13 +41,22 @@ class Seen:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`target` is there for adaptation only, and has no labels."""
+    """`target` and `scans` are there for adaptation only. The first has no labels, and the second may have some.
+
+    `dense` holds the domains of `train` with more points.
+    """
 
     classes: list[str]
     train: Objects
     validation: Objects
     target: Objects | None
     seen: Seen
+    dense: tuple[Clouds, ...] = ()
+    scans: Objects | None = None
+
+    def densely(self, objects: Objects) -> Objects:
+        """Training objects, with all the points that there are of them."""
+        return replace(objects, domains=self.dense) if self.dense else objects
 
     @property
     def sources(self) -> list[str]:
@@ -55,8 +64,8 @@ class TrainingData:
 
     @property
     def fingerprint(self) -> str:
-        domains = self.train.domains + (self.target.domains if self.target else ())
-        return digest([clouds.fingerprint for clouds in domains])
+        domains = [clouds for each in (self.train, self.target, self.scans) if each for clouds in each.domains]
+        return digest([clouds.fingerprint for clouds in (*domains, *self.dense)])
 
 
 def load_training_data(

@@ -12,9 +12,10 @@ from pointdg.transforms.augment import Augment
 class DomainData(LightningDataModule):
     """Each batch holds `batch_size` objects from every group, in `views` augmentations.
 
-    An epoch is one pass over the labelled objects. If it counts `clouds` it ends once that many clouds have been
-    seen, whatever the views and unlabelled groups, so that all methods get the same budget. `tests` are for
-    `Trainer.test` and `Trainer.predict`, by domain.
+    An epoch is `steps` batches, or else one pass over the labelled objects. If it counts `clouds` it ends once that
+    many clouds have been seen, whatever the views and unlabelled groups, so that all methods get the same budget.
+    Groups may have more points than `validation`, whose count every batch gets. `tests` are for `Trainer.test` and
+    `Trainer.predict`, by domain, and `scans` for a method that draws from them itself.
     """
 
     def __init__(
@@ -29,14 +30,17 @@ class DomainData(LightningDataModule):
         epoch_counts: str = "objects",
         balanced: bool = False,
         tests: Mapping[str, Objects] | None = None,
+        steps: int | None = None,
+        scans: Objects | None = None,
     ) -> None:
         super().__init__()
         self.groups, self.validation, self.tests = groups, validation, dict(tests or {})
         self.augment, self.views, self.view_tasks = augment, views, view_tasks
         self.batch_size, self.seed, self.epoch_counts, self.balanced = batch_size, seed, epoch_counts, balanced
+        self.steps, self.scans = steps, scans
 
     def _batch(self, points: Tensor, labels: Tensor) -> Batch:
-        return make_batch(points, labels, self.augment, self.views, self.view_tasks())
+        return make_batch(points, labels, self.augment, self.views, self.view_tasks(), self.validation.num_points)
 
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer
@@ -45,7 +49,7 @@ class DomainData(LightningDataModule):
         self.augment.to(device)
         labelled = [group for group in self.groups if group.labels[0] != UNLABELLED]
         blocks = len(labelled) if self.epoch_counts == "objects" else len(self.groups) * self.views
-        steps = max(1, sum(map(len, labelled)) // (blocks * self.batch_size * trainer.world_size))
+        steps = self.steps or max(1, sum(map(len, labelled)) // (blocks * self.batch_size * trainer.world_size))
         return TrainingBatches(
             self.groups,
             self._batch,

@@ -47,6 +47,8 @@ class Method(LightningModule):
 
     uses_subdomains: ClassVar[bool] = False
     uses_target: ClassVar[bool] = False
+    # Whether it draws from the DataModule's `scans` itself, so that its batches hold the source alone.
+    takes_scans: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     # Whether `losses` has a term "alignment", on which selection=mmd_plateau can stop.
     aligns: ClassVar[bool] = False
@@ -78,7 +80,8 @@ class Method(LightningModule):
         self.num_groups = num_groups
         self.adapting = adapting
         self.label_smoothing = label_smoothing
-        self._momenta = [(n, n.momentum) for n in model.modules() if isinstance(n, nn.BatchNorm1d) and n.momentum]
+        norms = [norm for norm in model.modules() if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d)]
+        self._momenta = [(norm, norm.momentum) for norm in norms if norm.momentum]
         self._loss_sums: dict[str, tuple[Tensor, int]] = {}
         self._step_has_loss = False
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
@@ -198,7 +201,7 @@ class Method(LightningModule):
         # Lightning can't clip the gradients of a fused optimiser in mixed precision.
         fused = self.device.type in ("cpu", "cuda") and not trainer.gradient_clip_val and accepts(factory, "fused")
         chosen = getattr(factory, "keywords", {}).keys() & {"fused", "foreach", "differentiable"}
-        optimizer = factory(parameters, **({"fused": True} if fused and not chosen else {}))
+        optimizer = factory(self._with_backbone_apart(parameters), **({"fused": True} if fused and not chosen else {}))
         for group in optimizer.param_groups:
             group["lr"] *= group.get("lr_scale", 1)
         if self.scheduler_factory is None:
@@ -210,6 +213,19 @@ class Method(LightningModule):
         scheduler = self.scheduler_factory(optimizer, **length)
         timing = settings if self.automatic_optimization else {}
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, **timing}}
+
+    def _with_backbone_apart(self, parameters: Iterable[Any]) -> list[Any]:
+        """Parameters, or groups of them, with the backbone's in groups of their own if it has its own `lr_scale`."""
+        given, scale = [*parameters], getattr(getattr(self.model, "backbone", None), "lr_scale", 1)
+        if scale == 1:
+            return given
+        slowed, groups = {*self.model.backbone.parameters()}, []
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            members = [*group["params"]]
+            for inside, factor in ((False, 1), (True, scale)):
+                if chosen := [each for each in members if (each in slowed) == inside]:
+                    groups.append({**group, "params": chosen, "lr_scale": factor * group.get("lr_scale", 1)})
+        return groups
 
     def configure_optimizers(self) -> Any:
         return self.optimization(parameter for parameter in self.parameters() if parameter.requires_grad)

@@ -19,6 +19,7 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import CheckpointIO, ClusterEnvironment
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from pointdg.backbones.base import Backbone
 from pointdg.config.compose import RUN_FOLDER
 from pointdg.config.schema import Config
 from pointdg.data.batches import Objects
@@ -29,6 +30,7 @@ from pointdg.inference.checkpoint import Checkpoint
 from pointdg.methods.base import Method
 from pointdg.specs import Spec, accepts, build, locate
 from pointdg.training.callbacks import AtomicCheckpointIO, Progress
+from pointdg.training.devices import devices, fastest_precision
 from pointdg.training.fine_tuning import load_weights
 
 _TIMING = ("interval", "frequency", "monitor")
@@ -76,8 +78,15 @@ def build_modules(config: Config, data: TrainingData, groups: Sequence[Objects])
     method = build_method(config, counts, len(groups))
     if config["init_from"]:
         load_weights(method.model, data.classes, Checkpoint.read(config["init_from"]))
+    else:
+        for backbone in (module for module in method.model.modules() if isinstance(module, Backbone)):
+            backbone.load_pretrained()
     batches = method.augment, settings["batch_size"], config["seed"], method.views, method.view_tasks
-    return method, DomainData(groups, data.validation, *batches, settings["epoch_counts"], method.balanced)
+    epochs = settings["epoch_counts"], method.balanced
+    dense = [data.densely(group) for group in groups]
+    return method, DomainData(
+        dense, data.validation, *batches, *epochs, steps=settings["epoch_steps"], scans=data.scans
+    )
 
 
 def instantiated(node: Any, folder: Path) -> Any:
@@ -127,6 +136,8 @@ def build_trainer(
     defaults |= {"enable_model_summary": False, "num_sanity_val_steps": 0, "use_distributed_sampler": False}
     settings = {"default_root_dir": folder, **defaults, **instantiated(given, folder)}
     settings["enable_progress_bar"] = shows_bar(config) or (own_bar and settings["enable_progress_bar"])
+    if settings.get("precision") == "auto":
+        settings["precision"] = fastest_precision(devices(config)[0])
     try:
         return kind(**settings, callbacks=callbacks, plugins=plugins, logger=[*loggers] or False)
     except (MisconfigurationException, TypeError, ValueError) as error:

@@ -22,5 +22,14 @@ def devices(config: Config) -> list[torch.device]:
         raise UserError(f"Wrong trainer.devices: {error}") from error
 
 
+def fastest_precision(device: torch.device) -> str:
+    """What trainer.precision=auto means. Emulated bfloat16 is many times slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+    return "bf16-mixed" if native else "32-true"
+
+
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

@@ -11,6 +11,7 @@ from pointdg.config.checks import check_method
 from pointdg.config.data import open_benchmark, source_names
 from pointdg.config.schema import Config, checked
 from pointdg.data.benchmark import Benchmark
+from pointdg.data.dense import load_densely
 from pointdg.data.domains import TrainingData, load_training_data
 from pointdg.data.held_out import TestSet, load_test_sets
 from pointdg.errors import UserError
@@ -182,6 +183,8 @@ def _training_data(config: Config, benchmark: Benchmark, sources: list[str]) -> 
     data = load_training_data(benchmark, sources, settings["val_fraction"], config["seed"], config["target"])
     if settings["val_fraction"] not in (0, 0.1) and (data.validation.column("sides") == "val").any():
         raise UserError("data.val_fraction would do nothing: the source has a val split of its own. Remove it.")
+    if settings["dense_points"] and not data.target:
+        data = replace(data, dense=load_densely(benchmark, sources, settings["dense_points"]))
     seen = data.seen
     if config["init_from"]:
         start = Checkpoint.read(config["init_from"])

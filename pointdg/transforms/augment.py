@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from pointdg.transforms.corruptions import Corruption
 from pointdg.transforms.pose import Affine, Pose
+from pointdg.transforms.sampling import shuffled
 
 
 class Views(NamedTuple):
@@ -35,13 +36,20 @@ class Augment(nn.Module):
         self.corruption = corruption
         self.jitter = jitter
 
-    def views(self, points: Tensor, tasks: Tensor | None = None) -> Views:
-        """`tasks` (B) picks each cloud's corruption; by default each draws its own."""
+    def views(self, points: Tensor, tasks: Tensor | None = None, size: int | None = None) -> Views:
+        """`tasks` (B) picks each cloud's corruption; by default each draws its own. `size` thins denser clouds."""
         with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
-            if self.corruption is not None:
-                points = self.corruption(points, self.corruption.draw_tasks(points) if tasks is None else tasks)
+            points = self._corrupted(points, tasks, size or points.shape[1])
             pose = self.pose.sample(points)
             return Views(pose(points).add_(torch.randn_like(points).clamp_(-5, 5), alpha=self.jitter), points, pose)
+
+    def _corrupted(self, points: Tensor, tasks: Tensor | None, size: int) -> Tensor:
+        dense = size < points.shape[1]
+        points = shuffled(points) if dense else points
+        if self.corruption is None:
+            return points[:, :size]
+        tasks = self.corruption.draw_tasks(points) if tasks is None else tasks
+        return self.corruption.from_dense(points, tasks, size) if dense else self.corruption(points, tasks)
 
     def forward(self, points: Tensor, tasks: Tensor | None = None) -> Tensor:
         return self.views(points, tasks).points

@@ -1,5 +1,6 @@
 """Depth images (B, R, R) of clouds in the unit ball. A pixel that sees nothing is infinitely deep."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,9 @@ from torch import Tensor
 
 from pointdg import ops
 from pointdg.transforms.pose import rotation
+
+_USUAL_POINTS = 1024
+_LEAST_RESOLUTION = 8
 
 
 class Camera(NamedTuple):
@@ -24,17 +28,30 @@ class Camera(NamedTuple):
     def focal_length(self) -> Tensor:
         return (self.distance.square() - 1).sqrt()
 
-    def render(self, points: Tensor, resolution: int) -> Tensor:
+    def project(self, points: Tensor, resolution: int) -> tuple[Tensor, Tensor]:
+        """Each point's pixel and depth, (B, N)."""
         right, ahead, up = (self.axes.mT @ points.mT).unbind(1)
         depth = ahead + self.distance
         zoom = self.focal_length / depth * (resolution / 2)
         column, row = ((side * zoom + resolution / 2).clamp(0, resolution - 1).long() for side in (right, up))
-        return ops.z_buffer(row * resolution + column, depth, resolution**2).unflatten(1, (resolution, resolution))
+        return row * resolution + column, depth
+
+    def render(self, points: Tensor, resolution: int) -> Tensor:
+        return depth_image(*self.project(points, resolution), resolution)
 
     def unproject(self, across: Tensor, upward: Tensor, depth: Tensor) -> Tensor:
         """(B, n, 3): the points at image coordinates and depths (B, n)."""
         spread = depth / self.focal_length
         return torch.stack([across * spread, depth - self.distance, upward * spread], -1) @ self.axes.mT
+
+
+def resolution_for(points: Tensor, usual: int) -> int:
+    """As many points a pixel at any point count, or sparse surfaces would be seen through."""
+    return max(_LEAST_RESOLUTION, round(usual * math.sqrt(points.shape[1] / _USUAL_POINTS)))
+
+
+def depth_image(pixel: Tensor, depth: Tensor, resolution: int) -> Tensor:
+    return ops.z_buffer(pixel, depth, resolution**2).unflatten(1, (resolution, resolution))
 
 
 def pixel_centres(images: Tensor) -> Tensor:
@@ -52,6 +69,11 @@ def window_max(images: Tensor) -> Tensor:
 def close_gaps(depth: Tensor) -> Tensor:
     """Morphological closing: fills the gaps between a surface's points, and keeps its outline and slope."""
     return window_max(-window_max(-depth))
+
+
+def close_wide_gaps(depth: Tensor) -> Tensor:
+    """The same over 5 x 5 pixels."""
+    return window_max(close_gaps(-window_max(-depth)))
 
 
 def window_sum(images: Tensor) -> Tensor:

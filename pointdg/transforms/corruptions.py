@@ -41,6 +41,10 @@ class Corruption(nn.Module):
     def draw_tasks(self, points: Tensor) -> Tensor:
         return torch.randint(self.num_tasks, (len(points),), device=points.device)
 
+    def from_dense(self, points: Tensor, tasks: Tensor, size: int) -> Tensor:
+        """`size` points of each cloud, from more than that in random order. By default the rest go unused."""
+        return self(points[:, :size], tasks)
+
 
 class MetaSetsTasks(Corruption):
     """The identity, then a task for each density gain, each dropped share and each occlusion pixel size."""

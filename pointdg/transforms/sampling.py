@@ -11,6 +11,11 @@ def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
     return like.new_empty(len(like), *shape).uniform_(low, high)
 
 
+def happens(like: Tensor, chance: float, *shape: int) -> Tensor:
+    """(B, *shape), each true with this chance."""
+    return uniform(like, 0, 1, *shape) < chance
+
+
 def draw_categories(chances: Tensor, count: int) -> Tensor:
     """`count` independent draws. `multinomial` would make a GPU wait for the host."""
     return (chances / chances.new_empty(count, len(chances)).exponential_()).argmax(1)
@@ -26,11 +31,16 @@ def squared_distances(points: Tensor, centre: Tensor) -> Tensor:
     return x + y + z
 
 
-def refill(points: Tensor, keep: Tensor) -> Tensor:
-    """N points from those marked in keep (B, N), repeated as evenly as can be. If none is, from all."""
+def shuffled(points: Tensor) -> Tensor:
+    """So that the first points of each cloud are a fair sample of it."""
+    return points[:, torch.rand_like(points[0, :, 0]).argsort()]
+
+
+def refill(points: Tensor, keep: Tensor, count: int | None = None) -> Tensor:
+    """The first `count` (or N) points that keep (B, N) marks, repeated evenly. If it marks none, those of all."""
     size = points.shape[1]
     keep = keep | ~keep.any(1, keepdim=True)
     ranks = keep.cumsum(1)
     everyone = torch.arange(size, device=points.device).expand_as(keep)
     survivors = ranks.new_zeros(len(points), size + 1).scatter_(1, ranks * keep, everyone)
-    return ops.gather_rows(points, survivors.gather(1, everyone % ranks[:, -1:] + 1))
+    return ops.gather_rows(points, survivors.gather(1, everyone[:, :count] % ranks[:, -1:] + 1))

@@ -7,28 +7,43 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pointdg.transforms.camera import Camera, close_gaps, pixel_centres, window_max, window_sum
+from pointdg.transforms.camera import (
+    Camera,
+    close_gaps,
+    close_wide_gaps,
+    pixel_centres,
+    resolution_for,
+    window_max,
+    window_sum,
+)
 from pointdg.transforms.corruptions import Corruption
-from pointdg.transforms.sampling import draw_categories, uniform
+from pointdg.transforms.room import RoomScan
+from pointdg.transforms.sampling import draw_categories, happens, random_directions, refill, uniform
 
-_USUAL_POINTS = 1024
 _GLANCE_RESOLUTION = 16
 _GLANCE_DISTANCE = 5.0
-_RIPPLE_CELLS = 8
+_RIPPLE_CELLS, _BLOTCH_CELLS, _STREAK_CELLS = 8, 5, 4
 _SHARE_CUT_FROM_BELOW = 0.3
 # How many pixel widths of depth a 3 x 3 window may span before the sensor loses the surface.
 _STEEPEST = (1.7, 5.6)
+# In deviations of a smooth random field: below the first a view is lost, and above the second its outline streaks.
+_BLOTCH_LEVELS, _STREAK_LEVEL = (-1.2, 0.0), 0.6
+# In shares of the object's height.
+_HIDDEN_ABOVE, _HIDDEN_BELOW = (0.7, 0.95), (0.1, 0.6)
+# The logarithm of a thinned cloud's density changes by up to this much in a radius.
+_UNEVENNESS = 2.0
 
 
-def _resolution_for(points: Tensor, usual: int) -> int:
-    """As many points a pixel at any point count, or sparse surfaces would be seen through."""
-    return max(_RIPPLE_CELLS, round(usual * math.sqrt(points.shape[1] / _USUAL_POINTS)))
+def _field(images: Tensor, cells: int, mode: str = "bicubic") -> Tensor:
+    """Smooth noise of about unit deviation."""
+    return F.interpolate(images.new_empty(len(images), 1, cells, cells).normal_(), images.shape[-1], mode=mode)[:, 0]
 
 
 class VirtualScan(Corruption):
-    """Task v fuses v views, and is drawn with the chance `views[v]`. Task 0 only roughens the whole shape.
+    """Task v fuses v views, and is drawn with the chance `views[v]`. Task 0 is the whole shape or a `room` scan.
 
     Lengths are in radii of the cloud. Each strength is a maximum, below which every view draws its own.
+    conf/augment/virtual_scan.yaml says what each setting is.
     """
 
     chances: Tensor
@@ -47,6 +62,15 @@ class VirtualScan(Corruption):
         ripple: float,
         noise: float,
         roughness: float,
+        cuts: int = 1,
+        closing_chance: float = 0.0,
+        blotch_chance: float = 0.0,
+        hiding_chance: float = 0.0,
+        streak_chance: float = 0.0,
+        streak: float = 0.0,
+        thinning_chance: float = 0.0,
+        thinnest: int = 128,
+        room: RoomScan | None = None,
     ) -> None:
         super().__init__()
         self.num_tasks = len(views)
@@ -54,28 +78,46 @@ class VirtualScan(Corruption):
         self.elevation, self.distance, self.resolution, self.open_side = elevation, distance, resolution, open_side
         self.truncation_chance, self.truncation, self.occluder = truncation_chance, truncation, occluder
         self.grazing_chance, self.ripple, self.noise, self.roughness = grazing_chance, ripple, noise, roughness
+        self.cuts, self.closing_chance, self.blotch_chance = cuts, closing_chance, blotch_chance
+        self.hiding_chance, self.streak_chance, self.streak = hiding_chance, streak_chance, streak
+        self.thinning_chance, self.thinnest, self.room = thinning_chance, thinnest, room
 
     def draw_tasks(self, points: Tensor) -> Tensor:
         return draw_categories(self.chances, len(points))
 
     def forward(self, points: Tensor, tasks: Tensor) -> Tensor:
-        result = points + F.normalize(torch.randn_like(points), dim=-1) * uniform(points, 0, self.roughness, 1, 1)
-        view_of_point = torch.arange(points.shape[1], device=points.device) % tasks[:, None].clamp(min=1)
+        return self.from_dense(points, tasks, points.shape[1])
+
+    def from_dense(self, points: Tensor, tasks: Tensor, size: int) -> Tensor:
+        result = refill(*self.room(points), size) if self.room else points[:, :size]
+        result = result + F.normalize(torch.randn_like(result), dim=-1) * uniform(points, 0, self.roughness, 1, 1)
+        view_of_point = torch.arange(size, device=points.device) % tasks[:, None].clamp(min=1)
         for view in range(self.num_tasks - 1):
             taken = (view_of_point == view) & (tasks[:, None] > 0)
-            result = torch.where(taken[..., None], self._scan(points), result)
-        return result
+            result = torch.where(taken[..., None], self._scan(points, size), result)
+        return self._thinned(result) if self.thinning_chance and size > self.thinnest else result
 
-    def _scan(self, points: Tensor) -> Tensor:
+    def _thinned(self, points: Tensor) -> Tensor:
+        """Sparse clouds, which are sparser on one side."""
+        share = (self.thinnest / points.shape[1]) ** uniform(points, 0, 1, 1)
+        slope = random_directions(points) * uniform(points, 0, _UNEVENNESS, 1)
+        density = (points @ slope[..., None])[..., 0].exp()
+        kept = torch.rand_like(density) < share * density / density.mean(1, keepdim=True)
+        return refill(points, kept | ~happens(points, self.thinning_chance, 1))
+
+    def _scan(self, points: Tensor, size: int) -> Tensor:
         (lowest, highest), (nearest, farthest) = self.elevation, self.distance
         elevation = uniform(points, math.radians(lowest), math.radians(highest))
         camera = Camera.at(self._azimuth(points), elevation, uniform(points, nearest, farthest))
-        depth = close_gaps(camera.render(points, _resolution_for(points, self.resolution)))
+        depth = camera.render(points, resolution_for(points, self.resolution))
+        depth = torch.where(happens(depth, self.closing_chance, 1, 1), close_wide_gaps(depth), close_gaps(depth))
         seen = depth.isfinite()
         depth = depth.where(seen, 0)
-        recorded = seen & self._in_frame(seen) & self._past_occluder(depth) & self._facing(depth, seen)
+        recorded = seen & self._past_occluder(depth) & self._facing(depth, seen) & self._unhidden(camera, depth, points)
+        for _ in range(self.cuts):
+            recorded &= self._in_frame(seen)
         # A view that is blocked altogether falls back on all that it would have seen.
-        return self._sample(camera, self._distorted(depth, seen), seen, recorded + 1e-4 * seen, points.shape[1])
+        return self._sample(camera, self._distorted(depth, seen), seen, recorded + 1e-4 * seen, size)
 
     def _azimuth(self, points: Tensor) -> Tensor:
         """Furniture turns its closed side to the wall: of two opposite directions, take the one that sees deeper."""
@@ -85,7 +127,7 @@ class VirtualScan(Corruption):
 
         def mean_depth(azimuth: Tensor) -> Tensor:
             camera = Camera.at(azimuth, torch.zeros_like(azimuth), torch.full_like(azimuth, _GLANCE_DISTANCE))
-            depth = close_gaps(camera.render(points, _resolution_for(points, _GLANCE_RESOLUTION)))
+            depth = close_gaps(camera.render(points, resolution_for(points, _GLANCE_RESOLUTION)))
             return depth.nan_to_num(posinf=torch.nan).nanmean((1, 2))
 
         return azimuth + math.pi * (mean_depth(azimuth + math.pi) > mean_depth(azimuth))
@@ -104,7 +146,19 @@ class VirtualScan(Corruption):
         x, y = uniform(depth, -0.8, 0.8, 2, 1, 1).unbind(1)
         width, height = uniform(depth, 0, self.occluder, 2, 1, 1).unbind(1)
         centres = pixel_centres(depth)
-        return ((centres - x).abs() > width) | ((centres[:, None] - y).abs() > height)
+        clear = _field(depth, _BLOTCH_CELLS) > uniform(depth, *_BLOTCH_LEVELS, 1, 1)
+        clear |= ~happens(depth, self.blotch_chance, 1, 1)
+        return clear & (((centres - x).abs() > width) | ((centres[:, None] - y).abs() > height))
+
+    def _unhidden(self, camera: Camera, depth: Tensor, points: Tensor) -> Tensor:
+        """Things lie on top of furniture, and stand in front of its lower part."""
+        centres, size = pixel_centres(depth), depth.shape[-1]
+        across, upward = centres.expand(size, -1).flatten(), centres[:, None].expand(-1, size).flatten()
+        low, high = points[..., 2].aminmax(dim=1, keepdim=True)
+        height = (camera.unproject(across, upward, depth.flatten(1))[..., 2] - low) / (high - low)
+        top = (height > uniform(depth, *_HIDDEN_ABOVE, 1)) & happens(depth, self.hiding_chance, 1)
+        bottom = (height < uniform(depth, *_HIDDEN_BELOW, 1)) & happens(depth, self.hiding_chance, 1)
+        return ~(top | bottom).view_as(depth)
 
     def _facing(self, depth: Tensor, seen: Tensor) -> Tensor:
         span = window_max(depth) + window_max((-depth).where(seen, -torch.inf))
@@ -114,10 +168,13 @@ class VirtualScan(Corruption):
 
     def _distorted(self, depth: Tensor, seen: Tensor) -> Tensor:
         """Depth edges smeared as a sensor's filter does, and a smooth error over the image."""
-        blurred = window_sum(depth) / window_sum(seen.float()).clamp(min=1)
-        cells = depth.new_empty(len(depth), 1, _RIPPLE_CELLS, _RIPPLE_CELLS).normal_()
-        waves = F.interpolate(cells, depth.shape[-1], mode="bilinear")[:, 0]
-        return depth.lerp(blurred, uniform(depth, 0, 1, 1, 1)) + waves * uniform(depth, 0, self.ripple, 1, 1)
+        neighbours = window_sum(seen.float())
+        blurred = window_sum(depth) / neighbours.clamp(min=1)
+        waves = _field(depth, _RIPPLE_CELLS, "bilinear") * uniform(depth, 0, self.ripple, 1, 1)
+        # Along parts of the outline, pixels mix the object's depth with the background's.
+        flying = seen & (neighbours < 8) & (_field(depth, _STREAK_CELLS) > _STREAK_LEVEL)
+        reach = uniform(depth, 0, self.streak, 1, 1) * happens(depth, self.streak_chance, 1, 1)
+        return depth.lerp(blurred, uniform(depth, 0, 1, 1, 1)) + waves + flying * torch.rand_like(depth) * reach
 
     def _sample(self, camera: Camera, depth: Tensor, seen: Tensor, weights: Tensor, size: int) -> Tensor:
         """Points spread evenly over the image, so that far and slanted surfaces get few."""

@@ -1,0 +1,14 @@
+# @package _global_
+backbone:
+  _target_: pointdg.backbones.multiview.MultiView
+  widths: [32, 64, 128, 256]
+  blocks: 1
+  resolution: 64
+  elevation: 25  # degrees
+  train_views: 3
+  test_views: 6
+
+head:
+  widths: [512, 256]
+  dropout: [0.0, 0.0]
+  slope: 0.0

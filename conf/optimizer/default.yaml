@@ -1,0 +1,1 @@
+# The recipe's optimiser, or else that of config.yaml.

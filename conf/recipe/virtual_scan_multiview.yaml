@@ -1,0 +1,4 @@
+# @package _global_
+data: {epoch_steps: 250}
+optimizer: {_target_: torch.optim.AdamW, lr: 2.0e-3, final_lr: 0.0, weight_decay: 0.05}
+trainer: {max_epochs: 24, precision: auto}
