@@ -5,13 +5,13 @@ defaults:
   - backbone: dgcnn
   - augment: standard
   - calibration: scans
-  - scheduler: cosine
   - trainer: default
   - callbacks: none
   - logger: csv
   - method: source_only
   - optional recipe: ${method}_${backbone}
   - optimizer: default
+  - scheduler: default
   - experiment: null  # an overlay, or a table to sweep
 
 seed: 0
@@ -37,6 +37,8 @@ data:
   clean: null  # remove holes and strays; by default in your own data, and not in the published benchmarks
   columns: null  # x, y and z in tables of points: [px,py,pz], [2,3,4] or {scans:[px,py,pz]}
   scans: null  # a folder of your own scans, labelled or not, for method=self_training to adapt to
+  scans_up: null  # their up axis and columns; by default those of the other files
+  scans_columns: null
   target_split: null  # test, train or all; by default the test split, or all of a target that has none
   val_fraction: 0.1
   epoch_steps: null  # the batches in an epoch, however large the source is; by default one pass over it
@@ -66,6 +68,10 @@ optimizer:  # recipes change these
   lr: 1.0e-3
   final_lr: 1.0e-5  # where the schedule ends
   weight_decay: 1.0e-4
+
+scheduler:  # and these
+  _target_: pointdg.methods.schedules.Cosine
+  interval: epoch
 
 callbacks: {}  # by name: +callbacks.mine._target_=my_package.MyCallback
 

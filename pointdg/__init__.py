@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pointdg.inference.classifier import load
+    from pointdg.training.adapting import adapt
     from pointdg.training.api import build, train
 
-__version__ = "0.3.0"
-__all__ = ["build", "load", "train"]
-_HOMES = {"build": "pointdg.training.api", "load": "pointdg.inference.classifier", "train": "pointdg.training.api"}
+__version__ = "0.4.0"
+__all__ = ["adapt", "build", "load", "train"]
+_HOMES = {
+    "adapt": "pointdg.training.adapting",
+    "build": "pointdg.training.api",
+    "load": "pointdg.inference.classifier",
+    "train": "pointdg.training.api",
+}
 
 
 def __getattr__(name: str) -> Any:

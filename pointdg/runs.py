@@ -149,7 +149,7 @@ def current_config(config: Any) -> Config:
     config = config if "scheduler" in config else _config_from_version_1(config)
     return config | {
         "calibration": config.get("calibration", {"augment": None, "scans_per_object": 4, "max_scans": 1000}),
-        "data": dict.fromkeys(("dense_points", "epoch_steps", "scans")) | config["data"],
+        "data": dict.fromkeys(("dense_points", "epoch_steps", "scans", "scans_up", "scans_columns")) | config["data"],
         "choices": {"calibration": "none"} | config["choices"],
     }
 

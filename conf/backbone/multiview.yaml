@@ -4,8 +4,8 @@ backbone:
   widths: [32, 64, 128, 256]
   blocks: 1
   resolution: 64
-  elevation: 25  # degrees
-  train_views: 3
+  elevation: 15  # degrees
+  train_views: 2
   test_views: 6
 
 head:

@@ -7,7 +7,7 @@ backbone:
   patches: 6  # along a side, of 14 pixels each
   lr_scale: 0.04  # of optimizer.lr
   resolution: 60
-  elevation: 25  # degrees
+  elevation: 20  # degrees
   train_views: 2
   test_views: 6
 

@@ -1,2 +1,2 @@
-# A constant rate, or a place for any of PyTorch's: +scheduler._target_=torch.optim.lr_scheduler.ExponentialLR
-{}
+# @package _global_
+scheduler: null  # a constant rate

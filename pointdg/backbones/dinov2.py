@@ -123,7 +123,7 @@ class MultiViewDinov2(ViewBackbone):
         patches: int = 6,
         lr_scale: float = 0.04,
         resolution: int = 60,
-        elevation: float = 25.0,
+        elevation: float = 20.0,
         train_views: int = 2,
         test_views: int = 6,
     ) -> None:

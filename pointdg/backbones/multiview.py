@@ -99,8 +99,8 @@ class MultiView(ViewBackbone):
         widths: Sequence[int] = (32, 64, 128, 256),
         blocks: int = 1,
         resolution: int = 64,
-        elevation: float = 25.0,
-        train_views: int = 3,
+        elevation: float = 15.0,
+        train_views: int = 2,
         test_views: int = 6,
     ) -> None:
         if not widths or min(widths) < 1 or blocks < 0:

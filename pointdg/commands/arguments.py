@@ -10,6 +10,10 @@ from pointdg.errors import UserError
 def add_checkpoint(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="a run's best.ckpt, or its folder")
     parser.add_argument("--votes", type=int, default=1, help="average over this many turns about the up axis")
+    add_trust(parser)
+
+
+def add_trust(parser: ArgumentParser) -> None:
     parser.add_argument("--trust", action="store_true", help="let the checkpoint import classes from outside pointdg")
 
 

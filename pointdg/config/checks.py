@@ -35,6 +35,10 @@ _HYDRA_AS_IS = (
     *("hydra.job.chdir=false", "hydra.output_subdir=null", "hydra/sweeper=basic"),
     *(f"hydra/{kind}_logging={choice}" for kind in ("job", "hydra") for choice in ("none", "disabled")),
 )
+_SOMETIMES_IDLE = (
+    *("plateau", "optimizer.final_lr", "data.split", "data.subset", "data.split_checkpoint"),
+    *("data.dense_points", "data.epoch_counts", "data.scans_up", "data.scans_columns"),
+)
 _DEFAULTS: dict[str, Any] = {
     "data.epoch_counts": "objects",
     "plateau.epochs": 5,
@@ -88,6 +92,8 @@ def _idle_settings(config: Config) -> Iterator[tuple[str, str]]:
         yield "data.split_checkpoint", "only the entropy and cluster splits use a model"
     if config["target"] is not None and not locate(config["method"]).takes_scans:
         yield "data.dense_points", "this method puts source and target into one batch"
+    if not data["scans"]:
+        yield from ((f"data.scans_{name}", "it is for data.scans") for name in ("up", "columns"))
     if data["epoch_steps"]:
         yield "data.epoch_counts", "data.epoch_steps sets the length of an epoch"
     if not (scheduler and accepts(locate(scheduler), "final_lr")):
@@ -103,8 +109,7 @@ def require_read(overrides: Sequence[str], configs: Sequence[Config]) -> None:
 
 
 def idle_reason(config: Config, key: str) -> str | None:
-    splitting = "data.split", "data.subset", "data.split_checkpoint"
-    if not within(key, "plateau", *splitting, "data.dense_points", "data.epoch_counts", "optimizer.final_lr"):
+    if not within(key, *_SOMETIMES_IDLE):
         return None
     return next((reason for group, reason in _idle_settings(config) if within(key, group)), None)
 
@@ -114,8 +119,13 @@ def check_method(config: Config) -> None:
     method, name, trainer = locate(config["method"]), config["choices"]["method"], config["trainer"]
     if config["target"] is not None and not method.uses_target:
         raise UserError(f"method={name} never sees a target, and scores every other domain. Remove target=.")
-    if config["target"] is None and method.uses_target and not method.uses_subdomains:
-        raise UserError(f"method={name} adapts to an unlabelled domain. Name it with target=NAME.")
+    if (scans := config["data"]["scans"]) and not method.takes_scans:
+        raise UserError(f"method={name} takes no data.scans. Use `pointdg adapt`, or method=self_training.")
+    if scans and config["target"] is not None:
+        raise UserError("target and data.scans both say what to adapt to. Give only one.")
+    if config["target"] is None and not scans and method.uses_target and not method.uses_subdomains:
+        other = ", or a folder with data.scans=FOLDER" if method.takes_scans else ""
+        raise UserError(f"method={name} adapts to an unlabelled domain. Name it with target=NAME{other}.")
     validates = config["data"]["val_fraction"] and trainer.get("limit_val_batches") != 0
     validates = validates and (trainer.get("check_val_every_n_epoch") or 1) <= trainer["max_epochs"]
     if not validates and (config["selection"] == "source_val" or method.needs_validation):

@@ -21,7 +21,7 @@ GROUPS = (
     *("optimizer", "scheduler", "callbacks", "trainer", "logger"),
 )
 # These are taken as typed, where Hydra would want quotes around spaces, commas and accents.
-PATHS = ("output_dir", "init_from", "data.root", "data.cache_dir", "data.split_checkpoint")
+PATHS = ("output_dir", "init_from", "data.root", "data.scans", "data.cache_dir", "data.split_checkpoint")
 NAMES = (*GROUPS, "experiment", "source", "target")
 
 

@@ -35,6 +35,8 @@ class Data(TypedDict):
     clean: bool | None
     columns: Columns | dict[str, Columns | None] | None
     scans: str | None
+    scans_up: str | None
+    scans_columns: Columns | None
     target_split: Literal["test", "train", "all"] | None
     val_fraction: Annotated[float, Field(ge=0, le=0.9)]
     epoch_steps: Positive | None

@@ -15,7 +15,10 @@ _INCIDENTAL = (
     *(f"trainer.{name}" for name in (*_SHOWING, "logger", "default_root_dir")),
 )
 # They say where the clouds come from. To training, the clouds themselves are all that matters.
-_READING = ("benchmark", "data.root", "data.up", "data.clean", "data.columns", "data.target_split")
+_READING = (
+    *("benchmark", "data.root", "data.up", "data.clean", "data.columns", "data.target_split"),
+    *("data.scans", "data.scans_up", "data.scans_columns"),
+)
 
 
 def within(key: str, *groups: str) -> bool:

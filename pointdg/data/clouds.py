@@ -9,6 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+# Stands for the user's own scans among the domains that a model has seen. No folder has this name.
+OWN_SCANS = "own/scans"
 _NONE = partial(np.empty, 0)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pointdg.data.batches import Objects
+from pointdg.data.batches import UNLABELLED, Objects
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.clouds import Clouds, class_key
+from pointdg.data.clouds import OWN_SCANS, Clouds, class_key
 from pointdg.data.copies import SIGNATURE_SIZE, same_objects
 from pointdg.data.splits import hold_out
 from pointdg.errors import UserError, require_choice
@@ -57,6 +57,11 @@ class TrainingData:
     def densely(self, objects: Objects) -> Objects:
         """Training objects, with all the points that there are of them."""
         return replace(objects, domains=self.dense) if self.dense else objects
+
+    def with_scans(self, scans: Objects) -> "TrainingData":
+        signatures, known = scans.column("signatures"), scans.labels != UNLABELLED
+        shown = Seen([], [OWN_SCANS], signatures[known], np.zeros(known.sum(), bool), signatures[~known])
+        return replace(self, scans=scans, seen=self.seen.after(shown))
 
     @property
     def sources(self) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pointdg.data.batches import UNLABELLED, Objects
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.clouds import Clouds
+from pointdg.data.clouds import OWN_SCANS, Clouds
 from pointdg.data.copies import originals
 from pointdg.data.domains import Seen
 
@@ -77,7 +77,9 @@ def _test_set(
     if not known:
         raise _UnscoredError(f"its classes ({', '.join(clouds.classes)}) are none of the model's")
     adapted_to = (originals(known.column("signatures"), seen.unlabelled) >= 0).any()
-    role = "source" if own else "transductive" if adapted_to else "adapted" if domain in seen.domains else "unseen"
+    # Nothing says which domain the user's own scans are of, so none counts as unseen after them.
+    shown = {domain, OWN_SCANS} & {*seen.domains}
+    role = "source" if own else "transductive" if adapted_to else "adapted" if shown else "unseen"
     return TestSet(split, role, clouds, known, len(objects) - len(known), [*clouds.notes, *notes])
 
 

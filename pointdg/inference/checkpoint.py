@@ -20,7 +20,6 @@ from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import Spec, build, locate, nested_specs
 
 FORMAT_VERSION = 3
-_OWN_PACKAGES = ("pointdg.models.", "pointdg.backbones.")
 
 
 class Preprocessing(TypedDict):
@@ -96,12 +95,8 @@ class Checkpoint:
 
     def network(self, trust: bool = False) -> PooledClassifier:
         """The model, in evaluation mode. It is built from classes outside pointdg only with `trust`."""
-        for spec in nested_specs(self.model):
-            if not trust and not _is_own_module(spec):
-                raise UserError(
-                    f"This checkpoint runs {spec['_target_']}, which is not one of pointdg's models. "
-                    "If you trust it, pass --trust (in Python, trust=True)."
-                )
+        if not trust:
+            require_trusted(self.model, "pointdg.models.", "pointdg.backbones.", base=nn.Module)
         with torch.random.fork_rng(devices=[]):
             network = build(self.model, num_classes=len(self.classes))
         network.load_state_dict(self.state_dict)
@@ -128,8 +123,12 @@ def _from_version_1(stored: dict[str, Any], results_file: Path) -> None:
     stored["training"] |= {"labelled": none, "grouped": none[:, 0].bool(), "unlabelled": none, "complete": False}
 
 
-def _is_own_module(spec: Spec) -> bool:
-    if not spec["_target_"].startswith(_OWN_PACKAGES):
-        return False
-    target = locate(spec)
-    return isinstance(target, type) and issubclass(target, nn.Module) and target.__module__.startswith(_OWN_PACKAGES)
+def require_trusted(specs: Spec, *packages: str, base: type = object) -> None:
+    """Refuses stored settings that name anything but subclasses of `base` from these of pointdg's own packages."""
+    for spec in nested_specs(specs):
+        target = locate(spec) if str(spec["_target_"]).startswith(packages) else None
+        if not (isinstance(target, type) and issubclass(target, base) and target.__module__.startswith(packages)):
+            raise UserError(
+                f"This checkpoint runs {spec['_target_']}, which is not one of pointdg's models. "
+                "If you trust it, pass --trust (in Python, trust=True)."
+            )

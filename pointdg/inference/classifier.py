@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pointdg import ops
+from pointdg.data.clouds import OWN_SCANS
 from pointdg.data.objects import load_objects
 from pointdg.data.prepare import prepare, up_axis
 from pointdg.data.readers import READERS, TABLE_READERS
@@ -128,8 +129,11 @@ class Classifier(nn.Module):
 
 
 def agreed(by_domain: Mapping[str, Value], default: Value, what: str, option: str) -> Value:
-    """The one value that all domains have. If they differ, only the user can say which holds for new files."""
-    values = [*by_domain.values()] or [default]
+    """The one value that all domains have. If they differ, only the user can say which holds for new files.
+
+    New files for an adapted model are like the scans that it was adapted to.
+    """
+    values = [by_domain[OWN_SCANS]] if OWN_SCANS in by_domain else [*by_domain.values()] or [default]
     if any(value != values[0] for value in values):
         listed = ", ".join(f"{domain}: {value or 'as found'}" for domain, value in by_domain.items())
         raise UserError(f"The model's domains had different {what} ({listed}). Say which these have, with {option}.")

@@ -53,14 +53,15 @@ def build(*overrides: str, config_dir: str | Path | None = None, **settings: Any
     return method, module
 
 
+def all_overrides(overrides: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
+    written = (
+        override_for("++" * (key in GROUPS and isinstance(value, dict)) + key, value) for key, value in settings.items()
+    )
+    return [*overrides, *written]
+
+
 def planned(composer: Composer, overrides: Sequence[str], settings: Mapping[str, Any], retrain: bool = False) -> Run:
-    overrides = [
-        *overrides,
-        *(
-            override_for("++" * (key in GROUPS and isinstance(value, dict)) + key, value)
-            for key, value in settings.items()
-        ),
-    ]
+    overrides = all_overrides(overrides, settings)
     for text in overrides:
         if within(key := key_of(text), "hydra/launcher", "hydra.launcher", "hydra.sweep", "hydra.sweeper"):
             raise UserError(f"{key} is for sweeps. Add -m.")

@@ -10,6 +10,7 @@ from importlib import metadata
 import torch
 
 import pointdg
+from pointdg.data.clouds import OWN_SCANS
 from pointdg.files import write_csv
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import Classifier
@@ -57,10 +58,11 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
     history, training = read_metrics(run.folder), checkpoint.training
     tracked = [name for name, test in run.tracked.items() if identity["tracked"].get(name) == test.clouds.fingerprint]
     versions = {name: metadata.version(name) for name in _PACKAGES}
+    adapted = {*training["seen"]} & {OWN_SCANS, *run.benchmark.targets(run.data.sources)}
     results = Results(
         format_version=FORMAT_VERSION,
         id=identity["id"],
-        setting="adaptation" if {*training["seen"]} & {*run.benchmark.targets(run.data.sources)} else "generalization",
+        setting="adaptation" if adapted else "generalization",
         classes=classes,
         accuracy=accuracy,
         unscored=run.unscored,

@@ -11,6 +11,7 @@ import torch
 import yaml
 from filelock import FileLock, Timeout
 
+from pointdg.data.batches import UNLABELLED
 from pointdg.errors import UserError, say
 from pointdg.files import write_bytes, write_text
 from pointdg.inference.checkpoint import Checkpoint
@@ -67,6 +68,10 @@ def _train(run: Run) -> None:
     used = devices(run.config)
     where = " and ".join(dict.fromkeys(f"{each} ({device_name(each)})".removesuffix(" (cpu)") for each in used))
     say(f"{'Resuming' if (run.folder / LAST).exists() else 'Training'} on {where}, in {run.folder}")
+    if scans := run.data.scans:
+        labelled = int((scans.labels != UNLABELLED).sum())
+        counts = f"Adapting to {labelled} labelled and {len(scans) - labelled} unlabelled scans"
+        say("; ".join([counts, *scans.domains[0].notes]) + ".")
     if len(used) == 1:
         train_and_score(run)
         return

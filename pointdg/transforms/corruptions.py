@@ -68,3 +68,18 @@ class MetaSetsTasks(Corruption):
         keep = thinned(points, strength * (kind == 1)) & holed(points, strength * (kind == 2))
         keep &= unoccluded(points, strength, self.largest_grid) | (kind != 3)[:, None]
         return refill(points, keep)
+
+
+class Cut(Corruption):
+    """Task 1 drops up to `share` of the points, beyond a plane at any angle."""
+
+    num_tasks = 2
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, points: Tensor, tasks: Tensor) -> Tensor:
+        along = (points @ random_directions(points)[..., None])[..., 0]
+        dropped = (uniform(points, 0, self.share, 1) * tasks[:, None] * (points.shape[1] - 1)).long()
+        return refill(points, along >= along.sort().values.gather(1, dropped.clamp(0, points.shape[1] - 1)))

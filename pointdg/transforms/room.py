@@ -58,10 +58,8 @@ class RoomScan:
         (least, most), resolution = self.cameras, resolution_for(points, _RESOLUTION)
         stops = torch.arange(most, device=points.device)
         azimuth = uniform(points, 0, 2 * math.pi, 1) + stops * (2 * math.pi / most)
-        elevation, distance = (
-            uniform(points, *map(math.radians, self.elevation), most),
-            uniform(points, *_DISTANCE, most),
-        )
+        (lowest, highest), distance = self.elevation, uniform(points, *_DISTANCE, most)
+        elevation = uniform(points, math.radians(lowest), math.radians(highest), most)
         camera = Camera.at(azimuth.flatten(), elevation.flatten(), distance.flatten())
         pixel, depth = camera.project(points[:, None].expand(-1, most, -1, -1).flatten(0, 1), resolution)
         nearest = close_gaps(depth_image(pixel, depth, resolution)).flatten(1).gather(1, pixel)

@@ -1,0 +1,1 @@
+# The recipe's schedule, or else that of config.yaml.

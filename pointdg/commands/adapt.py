@@ -1,0 +1,32 @@
+"""Adapt a trained model to your own scans: loose ones with no label, class folders with labelled ones, or both.
+
+pointdg adapt model my_scans --output adapted --up y
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from pointdg.commands.arguments import add_trust, names
+from pointdg.config.compose import Composer
+from pointdg.config.overrides import override_for
+from pointdg.report.summary import print_run
+from pointdg.training.adapting import plan_adaptation
+from pointdg.training.run import execute
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="a run's folder, or its best.ckpt; it is not changed")
+    parser.add_argument("scans", help="the folder of scans")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train, such as trainer.max_epochs=10")
+    parser.add_argument("-o", "--output", help="the new run's folder (default: one in outputs/)")
+    parser.add_argument("--up", help="the scans' up axis, as in --up y or --up=-y (default: as in training)")
+    parser.add_argument("--columns", type=names, metavar="X,Y,Z", help="their names or numbers in tables of points")
+    parser.add_argument("--retrain", action="store_true", help="adapt again, and set the finished run aside")
+    add_trust(parser)
+
+
+def run(arguments: Namespace) -> None:
+    flags = {"output_dir": arguments.output, "data.scans_up": arguments.up, "data.scans_columns": arguments.columns}
+    overrides = [*arguments.overrides, *(override_for(key, value) for key, value in flags.items() if value)]
+    composer, retrain = Composer(arguments.config_dir), arguments.retrain
+    planned = plan_adaptation(composer, arguments.model, arguments.scans, overrides, arguments.trust, retrain)
+    print_run(execute(planned, retrain))

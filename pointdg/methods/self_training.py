@@ -1,0 +1,114 @@
+"""Adaptation to real scans: their labels where they have any, and else the model's own surest answers.
+
+After class-balanced self-training (Zou et al., ECCV 2018). The source stays in every batch, so nothing is forgotten.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointdg.data.batches import UNLABELLED, Batch, Objects
+from pointdg.errors import UserError
+from pointdg.methods.pseudo_labels import agreed_chances, most_confident
+from pointdg.methods.virtual_scan import VirtualScanTraining
+from pointdg.transforms.augment import Augment
+
+# Of more scans than this, each round looks at a sample.
+_MOST_LABELLED_AT_ONCE = 4096
+_CHUNK = 32
+
+
+class SelfTraining(VirtualScanTraining):
+    """Each epoch is a round, which begins by labelling the scans anew.
+
+    Args:
+        scan_augment: For the real scans, which need no simulated sensor.
+        scan_batch_size: The scans in a batch, beside `data.batch_size` source objects.
+        labelled_share: The share of them that are labelled, if there are both kinds.
+        trusted: The share of each class's unlabelled scans that is trained on, in the first round and in the last.
+        neighbours: How many similar scans vote on each one's label.
+        evenness: From 0 to 1, how far seldom predicted classes are favoured.
+        **common: Those of `Method`.
+    """
+
+    uses_target = True
+    takes_scans = True
+
+    def __init__(
+        self,
+        scan_augment: Augment,
+        scan_batch_size: int,
+        labelled_share: float,
+        trusted: Sequence[float],
+        neighbours: int,
+        evenness: float,
+        **common: Any,
+    ) -> None:
+        super().__init__(**common)
+        if len(trusted) != 2 or not all(0 <= share <= 1 for share in (*trusted, labelled_share, evenness)):
+            raise UserError("method.trusted takes two shares from 0 to 1, and method.labelled_share and evenness one.")
+        if scan_batch_size < 2 or neighbours < 1:
+            raise UserError("method.scan_batch_size must be at least 2, and method.neighbours at least 1.")
+        self.scan_augment, self.scan_batch_size, self.labelled_share = scan_augment, scan_batch_size, labelled_share
+        self.trusted, self.neighbours, self.evenness = trusted, neighbours, evenness
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        data, trainer = getattr(self.trainer, "datamodule", None), self.trainer
+        if data is None or not getattr(data, "scans", None):
+            raise UserError("SelfTraining needs a DomainData with scans, such as pointdg.build gives with data.scans=.")
+        scans, steps = data.scans, int(trainer.num_training_batches)
+        labelled = scans[scans.labels != UNLABELLED]
+        count = self._labelled_per_batch(len(labelled), len(scans), self.epochs * steps * trainer.world_size)
+        # One order through all rounds and processes, so that every label gets its turn.
+        start = (self.current_epoch * trainer.world_size + trainer.global_rank) * steps * count
+        order = np.random.default_rng(data.seed).permutation(len(labelled))
+        drawn = [labelled[order.take(start + np.arange(steps * count), mode="wrap")]] if count else []
+        if len(labelled) < len(scans):
+            random = np.random.default_rng([data.seed, self.current_epoch, trainer.global_rank])
+            wanted = max(self.scan_batch_size - count, int(self.scan_batch_size * (1 - self.labelled_share)))
+            drawn += [self._pseudo_labelled(scans, steps * wanted, random)] if wanted else []
+        self._drawn = drawn, steps
+
+    def _labelled_per_batch(self, labelled: int, scans: int, batches: int) -> int:
+        usual = self.scan_batch_size if labelled == scans else round(self.scan_batch_size * self.labelled_share)
+        # A handful of labels would be learnt by heart, and say little about the other classes.
+        return max(min(usual, labelled), math.ceil(labelled / batches))
+
+    def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> Objects:
+        """`count` draws from the unlabelled scans that the model is surest of, under its labels."""
+        unlabelled_first = np.lexsort((random.random(len(scans)), scans.labels != UNLABELLED))
+        scans = scans[unlabelled_first[:_MOST_LABELLED_AT_ONCE]]
+        labels = torch.from_numpy(scans.labels)
+        chances = agreed_chances(*self._answers(scans), labels, self.neighbours, self.evenness)[labels == UNLABELLED]
+        (first, last), progress = self.trusted, self.current_epoch / max(1, self.epochs - 1)
+        chosen = most_confident(chances, first + (last - first) * progress).numpy()
+        guesses = chances.argmax(1).numpy()[chosen]
+        weights = np.bincount(guesses)[guesses] ** -0.5
+        draws = random.choice(len(chosen), count, p=weights / weights.sum())
+        return replace(scans[chosen[draws]], labels=guesses[draws])
+
+    @torch.no_grad()
+    def _answers(self, scans: Objects) -> tuple[Tensor, Tensor]:
+        """Logits and features, on the CPU."""
+        self.model.eval()
+        with self.trainer.precision_plugin.forward_context():
+            features = torch.cat([self.model.features(each.points().to(self.device)) for each in scans.chunks(_CHUNK)])
+            logits = self.model.head(features)
+        self.model.train()
+        torch.clear_autocast_cache()
+        return logits.float().cpu(), features.float().cpu()
+
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        source, (drawn, steps) = self.as_batch(batch), self._drawn
+        scans = [each[batch_idx::steps] for each in drawn]
+        points = self.scan_augment(torch.cat([each.points() for each in scans]).to(self.device))
+        labels = torch.from_numpy(np.concatenate([each.labels for each in scans])).to(self.device)
+        loss = self.cross_entropy(self(torch.cat([source.points, points])), torch.cat([source.labels, labels]))
+        self.log_losses({"loss": loss})
+        return loss
