@@ -48,7 +48,7 @@ def read_group(group: str, name: str) -> dict:
 def read_config(case: Case) -> dict:
     config = merged(yaml.safe_load((CONF / "config.yaml").read_text()), read_group("backbone", case.backbone))
     config = merged(config, read_group("method", case.method))
-    return read_group("augment", "standard") | merged(config, read_group("optimizer", "adam"))
+    return read_group("augment", "standard") | config
 
 
 def build_method(case: Case) -> Method:

@@ -23,6 +23,14 @@ NARROW = {
     "point_transformer": {"backbone.widths": "[8,8,16,16]", "backbone.inner_width": 16},
     "kpconv": {"backbone.widths": "[8,16,16,32]", "backbone.slots": "[1024,896]"},
     "pointmlp": {"backbone.widths": "[8,8,16,16]", "backbone.blocks": "[1,1,1]"},
+    "multiview": {"backbone.widths": "[4,8,8,16]", "backbone.resolution": 24},
+    "multiview_dinov2": {
+        "backbone.pretrained": "null",
+        "backbone.hidden_size": 64,
+        "backbone.depth": 3,
+        "backbone.patches": 2,
+        "backbone.resolution": 16,
+    },
 }
 SIZES = {"flat": [1, 1, 0.1], "tall": [0.2, 0.2, 1], "round": [1, 1, 1]}
 

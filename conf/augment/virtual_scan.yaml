@@ -1,7 +1,7 @@
 defaults: [turn]
 
 pose:
-  stretch: 1.3  # each axis, by up to this factor either way
+  stretch: 1.7  # each axis, by up to this factor either way
   mirror: true
   renormalise: true
   tilt: 0.03

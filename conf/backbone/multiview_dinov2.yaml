@@ -9,7 +9,7 @@ backbone:
   resolution: 60
   elevation: 20  # degrees
   train_views: 2
-  test_views: 6
+  test_views: 4
 
 head:
   widths: [512, 256]

@@ -23,7 +23,7 @@ STAGES = 3
 # ImageNet's, which DINOv2's inputs were normalised by.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # What coverage, depth and the normal's two components add to a white picture's red, green and blue.
-_SHADING = ((-0.5, -0.15, 0.2, 0.2),) * 3
+_SHADING = ((-0.5, -0.2, 0.15, 0.1), (-0.5, -0.35, 0.05, 0.1), (-0.5, -0.2, -0.05, 0.15))
 
 
 class Linear(nn.Linear):
@@ -125,7 +125,7 @@ class MultiViewDinov2(ViewBackbone):
         resolution: int = 60,
         elevation: float = 20.0,
         train_views: int = 2,
-        test_views: int = 6,
+        test_views: int = 4,
     ) -> None:
         for name, value, unit in (("hidden_size", hidden_size, HEAD_WIDTH), ("depth", depth, STAGES)):
             if value < 1 or value % unit:

@@ -15,8 +15,8 @@ from pointdg.transforms.pose import rotation
 CHANNELS = 7
 # In pixels. The half puts the outermost points in the middle of theirs, where no rounding moves them.
 MARGIN = 2.5
-# The side of the blocks of pixels by which a cloud's area is measured.
-BLOCK = 4
+# The side of the blocks of pixels by which a cloud's spacing is measured, and the fewest hits that one counts as.
+BLOCK, _SPARSEST = 4, 0.2
 # A splat's deviation, in spacings of the cloud's points, and its height.
 SPLAT_SIZE, SPLAT_GAIN = 0.55, 1.5
 # How strongly a near point outweighs a far one within a splat.
@@ -111,8 +111,11 @@ class Renderer(nn.Module):
 
     def _kernel(self, hit: Tensor) -> Tensor:
         """(B * views, R, R): a Gaussian blur along one axis. Counted in pixels, repeated points make no difference."""
-        area = (F.avg_pool2d(hit[:, None], BLOCK) > 0).to(hit.dtype).sum((1, 2, 3)) * BLOCK**2
-        spacing = (area / hit.sum((1, 2))).sqrt().view(-1, self.views).mean(1, keepdim=True)
+        counts = F.avg_pool2d(hit[:, None], BLOCK) * BLOCK**2
+        per_hit_block = counts.sum((1, 2, 3)) / counts.clamp(max=1).sum((1, 2, 3))
+        # A sparse surface also has blocks that no point hits. This is close to the mean of Poisson counts with those.
+        per_block = (per_hit_block - (1 - per_hit_block).exp()).clamp(min=_SPARSEST)
+        spacing = (BLOCK / per_block.sqrt()).view(-1, self.views).mean(1, keepdim=True)
         deviation = (SPLAT_SIZE * spacing).expand(-1, self.views).reshape(-1, 1, 1)
         steps = torch.arange(self.resolution, dtype=hit.dtype, device=hit.device)
         # Held clear of denormal numbers, which a CPU multiplies slowly.
