@@ -31,6 +31,7 @@ class SelfTraining(VirtualScanTraining):
         scan_batch_size: The scans in a batch, beside `data.batch_size` source objects.
         labelled_share: The share of them that are labelled, if there are both kinds.
         trusted: The share of each class's unlabelled scans that is trained on, in the first round and in the last.
+        warmup: The share of the rounds in which labelled scans, if there are any, are the only ones.
         neighbours: How many similar scans vote on each one's label.
         evenness: From 0 to 1, how far seldom predicted classes are favoured.
         **common: Those of `Method`.
@@ -45,17 +46,18 @@ class SelfTraining(VirtualScanTraining):
         scan_batch_size: int,
         labelled_share: float,
         trusted: Sequence[float],
+        warmup: float,
         neighbours: int,
         evenness: float,
         **common: Any,
     ) -> None:
         super().__init__(**common)
-        if len(trusted) != 2 or not all(0 <= share <= 1 for share in (*trusted, labelled_share, evenness)):
-            raise UserError("method.trusted takes two shares from 0 to 1, and method.labelled_share and evenness one.")
+        if len(trusted) != 2 or not all(0 <= share <= 1 for share in (*trusted, labelled_share, warmup, evenness)):
+            raise UserError("method.trusted takes two shares from 0 to 1, and labelled_share, warmup and evenness one.")
         if scan_batch_size < 2 or neighbours < 1:
             raise UserError("method.scan_batch_size must be at least 2, and method.neighbours at least 1.")
         self.scan_augment, self.scan_batch_size, self.labelled_share = scan_augment, scan_batch_size, labelled_share
-        self.trusted, self.neighbours, self.evenness = trusted, neighbours, evenness
+        self.trusted, self.warmup, self.neighbours, self.evenness = trusted, warmup, neighbours, evenness
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
@@ -64,21 +66,27 @@ class SelfTraining(VirtualScanTraining):
             raise UserError("SelfTraining needs a DomainData with scans, such as pointdg.build gives with data.scans=.")
         scans, steps = data.scans, int(trainer.num_training_batches)
         labelled = scans[scans.labels != UNLABELLED]
-        count = self._labelled_per_batch(len(labelled), len(scans), self.epochs * steps * trainer.world_size)
+        counts = self._labelled_per_batch(len(labelled), len(scans), steps * trainer.world_size)
+        count = counts[self.current_epoch]
         # One order through all rounds and processes, so that every label gets its turn.
-        start = (self.current_epoch * trainer.world_size + trainer.global_rank) * steps * count
+        start = (sum(counts[: self.current_epoch]) * trainer.world_size + trainer.global_rank * count) * steps
         order = np.random.default_rng(data.seed).permutation(len(labelled))
         drawn = [labelled[order.take(start + np.arange(steps * count), mode="wrap")]] if count else []
-        if len(labelled) < len(scans):
+        if self._guesses(self.current_epoch, len(labelled), len(scans)):
             random = np.random.default_rng([data.seed, self.current_epoch, trainer.global_rank])
             wanted = max(self.scan_batch_size - count, int(self.scan_batch_size * (1 - self.labelled_share)))
             drawn += [self._pseudo_labelled(scans, steps * wanted, random)] if wanted else []
         self._drawn = drawn, steps
 
-    def _labelled_per_batch(self, labelled: int, scans: int, batches: int) -> int:
-        usual = self.scan_batch_size if labelled == scans else round(self.scan_batch_size * self.labelled_share)
-        # A handful of labels would be learnt by heart, and say little about the other classes.
-        return max(min(usual, labelled), math.ceil(labelled / batches))
+    def _guesses(self, epoch: int, labelled: int, scans: int) -> bool:
+        """Labels go first, or the model's own answers would fix the mistakes in place that labels can undo."""
+        return labelled < scans and not (labelled and epoch < round(self.warmup * self.epochs))
+
+    def _labelled_per_batch(self, labelled: int, scans: int, batches: int) -> list[int]:
+        """For each round of that many `batches`: at most one of each scan, and enough to get through them all."""
+        shares = [self.labelled_share if self._guesses(epoch, labelled, scans) else 1 for epoch in range(self.epochs)]
+        least = math.ceil(labelled / (batches * self.epochs))
+        return [max(least, min(labelled, round(share * self.scan_batch_size))) for share in shares]
 
     def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> Objects:
         """`count` draws from the unlabelled scans that the model is surest of, under its labels."""

@@ -95,3 +95,16 @@ def test_any_domain_name_and_path_is_taken_as_typed(name):
 def test_a_mistake_gets_the_way_out(tiny, tmp_path, mistake, hint):
     with pytest.raises(SystemExit, match=f"(?s)^Error: .*({hint})"):
         main(["train", *tiny(*mistake.split(), f"output_dir={tmp_path}")])
+
+
+def test_a_recipe_chooses_its_optimiser_and_schedule_until_the_user_does():
+    def chosen(*overrides):
+        config = compose(["method=virtual_scan", "backbone=multiview_dinov2", *overrides])
+        return [config[group].get("_target_", "").rpartition(".")[2] for group in ("optimizer", "scheduler")]
+
+    assert chosen() == ["AdamW", "OneCycle"]
+    assert chosen("optimizer=sgd", "scheduler=step") == ["SGD", "Step"]
+    assert chosen("optimizer=adam", "scheduler=none") == ["Adam", ""]
+    assert chosen("recipe=none") == ["Adam", "Cosine"]
+    own = ["backbone=multiview_dinov2", "scheduler=none", "+scheduler._target_=mine.Schedule"]
+    assert compose(["method=virtual_scan", *own])["scheduler"] == {"_target_": "mine.Schedule"}

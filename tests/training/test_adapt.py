@@ -79,7 +79,7 @@ def test_every_label_is_trained_on_even_if_they_outnumber_the_batches(model, mon
     names, step = set(), SelfTraining.training_step
 
     def watched(method, batch, index):
-        (labelled, _), steps = method._drawn
+        (labelled, *_), steps = method._drawn
         names.update(labelled[index::steps].names())
         return step(method, batch, index)
 

@@ -11,9 +11,11 @@ from pytorch_lightning import Callback, Trainer
 from torch.utils.data import DataLoader, TensorDataset
 
 import pointdg
+from pointdg.config.compose import compose
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.methods.base import Method
 from pointdg.runs import read_metrics
+from pointdg.training.building import build_trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(many workers|logging interval|LeafSpec)")
 PLAIN = {"accelerator": "cpu", "logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
@@ -197,3 +199,16 @@ def test_imports_point_downward():
             for node in ast.walk(ast.parse(path.read_bytes())):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("pointdg."):
                     assert node.module.split(".")[1] not in layers[rank + 1 :], path
+
+
+@pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
+def test_automatic_precision_is_bfloat16_only_where_the_processor_has_it(tiny, monkeypatch, tmp_path, native, precision):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert build_trainer(compose(tiny("trainer.precision=auto")), tmp_path).precision == precision
+
+
+def test_an_epoch_can_be_longer_than_the_source(build):
+    method, data = build("data.epoch_steps=15")
+    trainer = Trainer(max_epochs=1, limit_val_batches=0, **PLAIN)
+    trainer.fit(method, datamodule=data)
+    assert trainer.global_step == 15 > len(data.groups[0]) / data.batch_size
