@@ -202,7 +202,9 @@ def test_imports_point_downward():
 
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
-def test_automatic_precision_is_bfloat16_only_where_the_processor_has_it(tiny, monkeypatch, tmp_path, native, precision):
+def test_automatic_precision_is_bfloat16_only_where_the_processor_has_it(
+    tiny, monkeypatch, tmp_path, native, precision
+):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert build_trainer(compose(tiny("trainer.precision=auto")), tmp_path).precision == precision
 
