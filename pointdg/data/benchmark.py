@@ -1,5 +1,6 @@
 """A benchmark is a set of named domains, each with a training and a test split."""
 
+import copy
 import os
 import re
 from abc import ABC, abstractmethod
@@ -91,6 +92,12 @@ class Benchmark(ABC):
     @abstractmethod
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
         """One split, from the cache. `sources` matters only where it decides which files a target has."""
+
+    def with_points(self, num_points: int) -> "Benchmark":
+        """The same objects, with another point count."""
+        other = copy.copy(self)
+        other.num_points = num_points
+        return other
 
     def has_split(self, domain: str, split: str) -> bool:
         self.check(domain, split)

@@ -1,6 +1,5 @@
 """The source's training objects with more points than the network takes, for scans to be simulated from."""
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,12 +18,12 @@ def load_densely(benchmark: Benchmark, sources: Sequence[str], most: int) -> tup
     usual = benchmark.num_points
     if most <= usual:
         return ()
-    denser = copy.copy(benchmark)
-    denser.num_points = most
-    available = min(_points_in(denser, source, sources) for source in sources)
+    available = min(_points_in(benchmark.with_points(most), source, sources) for source in sources)
     # In steps, so that one file more or less seldom means another import.
-    denser.num_points = most if available >= most else available // (usual // 2) * (usual // 2)
-    return tuple(denser.load(source, "train", sources) for source in sources) if denser.num_points > usual else ()
+    count = most if available >= most else available // (usual // 2) * (usual // 2)
+    if count <= usual:
+        return ()
+    return tuple(benchmark.with_points(count).load(source, "train", sources) for source in sources)
 
 
 def _points_in(benchmark: Benchmark, domain: str, sources: Sequence[str]) -> int:

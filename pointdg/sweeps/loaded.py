@@ -17,10 +17,17 @@ class Benchmarks:
         benchmark = open_benchmark(config)
         key = repr((config["benchmark"], vars(benchmark)))
         if key not in self._open:
-            for name in ("load", "has_split", "targets", "unusable"):
-                setattr(benchmark, name, _remembering(getattr(benchmark, name)))
-            self._open[key] = benchmark
+            self._open[key] = _with_memory(benchmark)
         return self._open[key]
+
+
+def _with_memory(benchmark: Benchmark) -> Benchmark:
+    plain = benchmark.with_points(benchmark.num_points)  # A later copy would answer from the original's memory.
+    remembered = {name: getattr(benchmark, name) for name in ("load", "has_split", "targets", "unusable")}
+    remembered["with_points"] = lambda count: _with_memory(plain.with_points(count))
+    for name, function in remembered.items():
+        setattr(benchmark, name, _remembering(function))
+    return benchmark
 
 
 def _remembering(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -64,6 +64,8 @@ def plan_adaptation(
     path = path / BEST if path.is_dir() else path
     checkpoint = Checkpoint.read(path)
     checkpoint.network(trust)
+    if not checkpoint.preprocessing["align"]:
+        raise UserError("This model was trained with data.align=false, so it has no up axis to simulate scans about.")
     earlier = _earlier_config(path, checkpoint, trust)
     if not (earlier or "benchmark" in keys):
         raise UserError(
@@ -75,6 +77,8 @@ def plan_adaptation(
     if earlier and (earlier["augment"].get("corruption") or {}).get("_target_") == _SENSOR and "augment" not in keys:
         given.append(override_for("++augment", earlier["augment"]))
     config = composer([*given, *overrides])
+    if not any(within(key, "method.scan_augment") for key in keys):
+        _no_bolder(config["method"]["scan_augment"]["pose"], config["augment"].get("pose") or {})
     require_read(overrides, [config])
     _inherit(config, checkpoint, earlier, keys)
     try:
@@ -89,6 +93,12 @@ def plan_adaptation(
         classes = f"{', '.join(run.data.classes)}, and the model {', '.join(checkpoint.classes)}"
         raise UserError(f"The source has the classes {classes}. Set data.root to the data that it trained on.")
     return run
+
+
+def _no_bolder(pose: dict[str, Any], than: Mapping[str, Any]) -> None:
+    """Where handedness or proportions tell the source's classes apart, they tell the scans' too."""
+    pose["mirror"] &= than.get("mirror", False)
+    pose["stretch"] = min(pose["stretch"], than.get("stretch", 1.0))
 
 
 def _earlier_config(path: Path, checkpoint: Checkpoint, trust: bool) -> Config | None:
@@ -126,6 +136,4 @@ def _inherit(config: Any, checkpoint: Checkpoint, earlier: Any, keys: Sequence[s
     if "source" in keys:
         del source["sources"]
     keep(config, "", {"seed": earlier["seed"]} if earlier else {})
-    keep(config["data"], "data.", source | {"num_points": stored["num_points"], "align": stored["align"]})
-    if not stored["align"]:
-        raise UserError("This model was trained with data.align=false, so it has no up axis to simulate scans about.")
+    keep(config["data"], "data.", source | {"num_points": stored["num_points"]})

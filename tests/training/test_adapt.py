@@ -100,6 +100,13 @@ def test_the_adapted_model_expects_the_scans_up_axis_and_can_be_adapted_again(mo
     assert [pointdg.load(name).up_axis() for name in ("model", "once", "twice")] == ["z", "y", "y"]
 
 
+def test_scans_are_not_mirrored_or_stretched_if_the_source_was_not(run, scans):
+    run("method=virtual_scan", "augment.pose.mirror=false", "augment.pose.stretch=1.1", output_dir="handed")
+    config = pointdg.adapt("handed", scans, *QUICK)["config"]
+    for augment in (config["augment"], config["method"]["scan_augment"]):
+        assert (augment["pose"]["mirror"], augment["pose"]["stretch"]) == (False, 1.1)
+
+
 def test_rows_of_an_hdf5_file_are_scans(model, capsys):
     Path("scans").mkdir()
     with h5py.File("scans/all.h5", "w") as file:
