@@ -23,6 +23,7 @@ METRICS = "metrics.csv"
 MISTAKES = "mistakes.npz"
 PREDICTIONS = "predictions.csv"
 RESULTS = "results.json"
+TO_LABEL = "to_label.csv"
 REPLACED = ".replaced"
 
 

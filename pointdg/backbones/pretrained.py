@@ -1,5 +1,6 @@
 """Weights from the Hugging Face hub, or from a folder."""
 
+import logging
 from pathlib import Path
 
 from torch import Tensor
@@ -28,11 +29,16 @@ def read_weights(name: str) -> dict[str, Tensor]:
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # It would report each of five retries.
     try:
         return Path(hf_hub_download(name, WEIGHTS))
     except Exception as error:  # The hub's errors, its HTTP library's and the disk's share no other base.
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
         raise UserError(
             f"Can't download {name} from the Hugging Face hub ({cause}). Check the name and the connection, or put its "
             f"{WEIGHTS} in a folder and set backbone.pretrained=FOLDER. backbone=multiview needs no download."
         ) from error
+    finally:
+        logger.setLevel(level)

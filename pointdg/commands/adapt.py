@@ -8,9 +8,11 @@ from argparse import ArgumentParser, Namespace
 from pointdg.commands.arguments import add_trust, names
 from pointdg.config.compose import Composer
 from pointdg.config.overrides import override_for
-from pointdg.report.summary import print_run
-from pointdg.training.adapting import plan_adaptation
-from pointdg.training.run import execute
+from pointdg.errors import say
+from pointdg.report.summary import print_run, print_table
+from pointdg.runs import TO_LABEL
+from pointdg.training.adapting import SUGGESTED, adapt_and_suggest, plan_adaptation
+from pointdg.training.suggesting import HEADER
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", help="the new run's folder (default: one in outputs/)")
     parser.add_argument("--up", help="the scans' up axis, as in --up y or --up=-y (default: as in training)")
     parser.add_argument("--columns", type=names, metavar="X,Y,Z", help="their names or numbers in tables of points")
+    parser.add_argument("--suggest", type=int, default=SUGGESTED, metavar="N", help="name N scans worth labelling (20)")
     parser.add_argument("--retrain", action="store_true", help="adapt again, and set the finished run aside")
     add_trust(parser)
 
@@ -29,4 +32,8 @@ def run(arguments: Namespace) -> None:
     overrides = [*arguments.overrides, *(override_for(key, value) for key, value in flags.items() if value)]
     composer, retrain = Composer(arguments.config_dir), arguments.retrain
     planned = plan_adaptation(composer, arguments.model, arguments.scans, overrides, arguments.trust, retrain)
-    print_run(execute(planned, retrain))
+    results, suggested = adapt_and_suggest(planned, retrain, arguments.suggest)
+    print_run(results)
+    if suggested:
+        say(f"\nThese scans are most worth labelling. Move each into its class's folder, and adapt again ({TO_LABEL}).")
+        print_table(HEADER, ([name, label, f"{chance:.2f}"] for name, label, chance in suggested), text_columns=2)

@@ -182,8 +182,8 @@ def gallery(subject: Subject) -> Figure:
     if isinstance(scanner := build(subject.config["augment"]).corruption, VirtualScan):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(subject.config["seed"])
-            for views in range(1, scanner.num_tasks):
-                rows[f"simulated, {views} view{'s' * (views > 1)}"] = [
+            for views in range(0 if scanner.room else 1, scanner.num_tasks):
+                rows[f"simulated, {views} view{'s' * (views > 1)}" if views else "simulated room"] = [
                     None
                     if cloud is None
                     else normalise(scanner(torch.tensor(cloud)[None], torch.tensor([views])))[0].numpy()

@@ -10,6 +10,7 @@ from pointdg.config.data import open_benchmark, source_names
 from pointdg.config.overrides import key_of, override_for
 from pointdg.config.schema import Config
 from pointdg.config.settings import within
+from pointdg.data.benchmark import require_count
 from pointdg.data.clouds import class_key
 from pointdg.errors import UserError
 from pointdg.inference.checkpoint import Checkpoint, require_trusted
@@ -17,7 +18,9 @@ from pointdg.runs import BEST, RESULTS, Results, read_results
 from pointdg.training.api import all_overrides
 from pointdg.training.plan import Run, plan
 from pointdg.training.run import execute
+from pointdg.training.suggesting import suggest_labels
 
+SUGGESTED = 20
 _FIXED = ("backbone", "head", "model", "init_from", "target", "data.scans", "data.num_points", "data.align")
 _SOURCE = ("root", "cache_dir", "sources", "up", "clean", "columns", "target_split", "val_fraction")
 _SENSOR = "pointdg.transforms.scanner.VirtualScan"
@@ -30,6 +33,7 @@ def adapt(
     config_dir: str | Path | None = None,
     retrain: bool = False,
     trust: bool = False,
+    suggest: int = SUGGESTED,
     **settings: Any,
 ) -> Results:
     """Do what `pointdg adapt` does. The model stays as it is, and the adapted one is a new run.
@@ -41,6 +45,7 @@ def adapt(
         config_dir: A folder with your own config files.
         retrain: Adapt again even if that is finished.
         trust: Lets the model import classes from outside pointdg.
+        suggest: How many unlabelled scans to name in the run's to_label.csv, as most worth labelling.
         **settings: More overrides, as Python values.
 
     Returns:
@@ -50,7 +55,12 @@ def adapt(
         pointdg.adapt("model", "my_scans", "data.scans_up=y", output_dir="adapted")
     """
     run = plan_adaptation(Composer(config_dir), model, scans, all_overrides(overrides, settings), trust, retrain)
-    return execute(run, retrain)
+    return adapt_and_suggest(run, retrain, suggest)[0]
+
+
+def adapt_and_suggest(run: Run, retrain: bool, count: int) -> tuple[Results, list[tuple[str, str, float]]]:
+    require_count("suggest", count, least=0)
+    return execute(run, retrain), suggest_labels(run, count)
 
 
 def plan_adaptation(

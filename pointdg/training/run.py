@@ -25,6 +25,7 @@ from pointdg.runs import (
     PREDICTIONS,
     REPLACED,
     RESULTS,
+    TO_LABEL,
     Identity,
     Results,
     read_results,
@@ -152,7 +153,7 @@ def set_aside(folder: Path) -> None:
             place = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d_%H-%M-%S_"), dir=folder / REPLACED))
             if (folder / CONFIG).exists():
                 shutil.copy(folder / CONFIG, place)
-            for name in (*_PRODUCTS, IDENTITY, ".logged", "wandb", "csv", "tensorboard"):
+            for name in (*_PRODUCTS, IDENTITY, TO_LABEL, ".logged", "wandb", "csv", "tensorboard"):
                 with suppress(FileNotFoundError):
                     (folder / name).rename(place / name)
             say(f"The earlier run is kept in {place}")

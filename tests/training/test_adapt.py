@@ -13,6 +13,8 @@ import pointdg
 from pointdg.cli import main
 from pointdg.data.batches import UNLABELLED
 from pointdg.errors import UserError
+from pointdg.inference.classifier import Prediction
+from pointdg.inference.labelling import worth_labelling
 from pointdg.methods.pseudo_labels import agreed_chances, most_confident
 from pointdg.methods.self_training import SelfTraining
 from tests.conftest import SIZES
@@ -153,6 +155,22 @@ def test_stored_settings_run_no_outside_code_without_trust(model, scans):
     (model / "results.json").write_text(json.dumps(results))
     with pytest.raises(UserError, match="--trust"):
         pointdg.adapt(model, scans, *QUICK)
+
+
+@pytest.mark.parametrize(("asked", "named"), [(3, 3), (20, 7)])
+def test_it_names_unlabelled_scans_to_label(model, scans, capsys, asked, named):
+    main(["adapt", "model", "scans", "-o", "adapted", f"--suggest={asked}", *QUICK])
+    files = [line.split(",")[0] for line in Path("adapted/to_label.csv").read_text().splitlines()[1:]]
+    printed = capsys.readouterr().out
+    assert len({*files}) == named
+    assert all((scans / file).is_file() and not file.startswith("Tall") and file in printed for file in files)
+
+
+def test_one_scan_of_each_doubtful_cluster_is_worth_labelling():
+    embeddings = np.eye(3).repeat(10, 0) + 0.01 * np.random.default_rng(0).normal(size=(30, 3))
+    chances = np.repeat([0.99, 0.7, 0.5], 10)
+    answers = [Prediction("a", {"a": p, "b": 1 - p}, each) for p, each in zip(chances, embeddings, strict=True)]
+    assert [index // 10 for index in worth_labelling(answers, 2)] == [2, 1]
 
 
 def test_neighbours_outvote_a_wrong_answer_and_labels_count():
