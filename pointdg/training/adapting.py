@@ -86,6 +86,8 @@ def plan_adaptation(
     given = ["method=self_training", override_for("init_from", path), override_for("data.scans", Path(scans))]
     if earlier and (earlier["augment"].get("corruption") or {}).get("_target_") == _SENSOR and "augment" not in keys:
         given.append(override_for("++augment", earlier["augment"]))
+    if earlier and earlier["calibration"]["augment"] and "calibration" not in keys:
+        given.append(override_for("++calibration", earlier["calibration"]))
     config = composer([*given, *overrides])
     if not any(within(key, "method.scan_augment") for key in keys):
         _no_bolder(config["method"]["scan_augment"]["pose"], config["augment"].get("pose") or {})
@@ -120,7 +122,8 @@ def _earlier_config(path: Path, checkpoint: Checkpoint, trust: bool) -> Config |
         return None
     if not trust:
         require_trusted(results["config"]["benchmark"], "pointdg.data.benchmarks.")
-        require_trusted(results["config"]["augment"], "pointdg.transforms.")
+        for group in (results["config"]["augment"], results["config"]["calibration"]):
+            require_trusted(dict(group), "pointdg.transforms.")
     return results["config"]
 
 

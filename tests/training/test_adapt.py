@@ -103,10 +103,19 @@ def test_the_adapted_model_expects_the_scans_up_axis_and_can_be_adapted_again(mo
 
 
 def test_scans_are_not_mirrored_or_stretched_if_the_source_was_not(run, scans):
-    run("method=virtual_scan", "augment.pose.mirror=false", "augment.pose.stretch=1.1", output_dir="handed")
+    poses = (f"{node}augment.pose.{each}" for node in ("", "calibration.") for each in ("mirror=false", "stretch=1.1"))
+    run("method=virtual_scan", *poses, output_dir="handed")
     config = pointdg.adapt("handed", scans, *QUICK)["config"]
-    for augment in (config["augment"], config["method"]["scan_augment"]):
+    for augment in (config["augment"], config["method"]["scan_augment"], config["calibration"]["augment"]):
         assert (augment["pose"]["mirror"], augment["pose"]["stretch"]) == (False, 1.1)
+
+
+@pytest.mark.parametrize("kind", ["method=pdg", "method=pointdan", "backbone=multiview_dinov2"])
+def test_any_model_adapts(run, scans, kind):
+    trained = run(kind, output_dir="other")["config"]
+    adapted = pointdg.adapt("other", scans, *QUICK)["config"]
+    assert all(adapted[part] == trained[part] for part in ("model", "backbone", "head"))
+    assert pointdg.load(adapted["output_dir"]).predict(scans / "10_0.npy").label in SIZES
 
 
 def test_rows_of_an_hdf5_file_are_scans(model, capsys):
