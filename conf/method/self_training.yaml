@@ -8,8 +8,7 @@ method:
   balanced: true
   label_smoothing: 0.2
   scan_batch_size: 36  # beside data.batch_size source objects
-  labelled_share: 0.67  # of those scans, if some have no label
-  trusted: [0.3, 0.7]  # the share of each class's unlabelled scans to train on, in the first round and the last
+  labelled_share: 0.67  # of those places; unlabelled scans get the rest
   warmup: 0.5  # the share of the rounds that take no unlabelled scans, if there are labelled ones
   neighbours: 8  # the similar scans that vote on each one's label
   evenness: 0.5  # from 0 to 1: how far seldom predicted classes are favoured

@@ -1,8 +1,5 @@
 """What a model's answers on unlabelled scans can be trusted for."""
 
-import math
-
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -29,11 +26,3 @@ def agreed_chances(logits: Tensor, features: Tensor, labels: Tensor, neighbours:
     # Among few objects, the nearest would mostly be of other classes.
     count, vectors = max(1, min(neighbours, len(logits) // (4 * logits.shape[1]))), directions(features)
     return chances[(vectors @ vectors.T).topk(count).indices].mean(1)
-
-
-def most_confident(chances: Tensor, share: float) -> Tensor:
-    """The indices of that share of each predicted class's objects (n, C) which are surest, and at least one."""
-    confidence, guesses = chances.max(1)
-    ranked = confidence.argsort(descending=True, stable=True)
-    by_class = [ranked[guesses[ranked] == label] for label in guesses.unique()]
-    return torch.cat([each[: max(1, math.ceil(share * len(each)))] for each in by_class])

@@ -1,20 +1,19 @@
-"""Adaptation to real scans: their labels where they have any, and else the model's own surest answers.
+"""Adaptation to real scans: their labels where they have any, and else the model's own answers.
 
-After class-balanced self-training (Zou et al., ECCV 2018). The source stays in every batch, so nothing is forgotten.
+The source stays in every batch, so nothing is forgotten.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pointdg.data.batches import UNLABELLED, Batch, Objects
 from pointdg.errors import UserError
-from pointdg.methods.pseudo_labels import agreed_chances, most_confident
+from pointdg.methods.pseudo_labels import agreed_chances
 from pointdg.methods.virtual_scan import VirtualScanTraining
 from pointdg.transforms.augment import Augment
 
@@ -29,8 +28,7 @@ class SelfTraining(VirtualScanTraining):
     Args:
         scan_augment: For the real scans, which need no simulated sensor.
         scan_batch_size: The scans in a batch, beside `data.batch_size` source objects.
-        labelled_share: The share of them that are labelled, if there are both kinds.
-        trusted: The share of each class's unlabelled scans that is trained on, in the first round and in the last.
+        labelled_share: The share of those places that unlabelled scans leave to labelled ones.
         warmup: The share of the rounds in which labelled scans, if there are any, are the only ones.
         neighbours: How many similar scans vote on each one's label.
         evenness: From 0 to 1, how far seldom predicted classes are favoured.
@@ -45,19 +43,18 @@ class SelfTraining(VirtualScanTraining):
         scan_augment: Augment,
         scan_batch_size: int,
         labelled_share: float,
-        trusted: Sequence[float],
         warmup: float,
         neighbours: int,
         evenness: float,
         **common: Any,
     ) -> None:
         super().__init__(**common)
-        if len(trusted) != 2 or not all(0 <= share <= 1 for share in (*trusted, labelled_share, warmup, evenness)):
-            raise UserError("method.trusted takes two shares from 0 to 1, and labelled_share, warmup and evenness one.")
+        if not all(0 <= share <= 1 for share in (labelled_share, warmup, evenness)):
+            raise UserError("method.labelled_share, method.warmup and method.evenness must be from 0 to 1.")
         if scan_batch_size < 2 or neighbours < 1:
             raise UserError("method.scan_batch_size must be at least 2, and method.neighbours at least 1.")
         self.scan_augment, self.scan_batch_size, self.labelled_share = scan_augment, scan_batch_size, labelled_share
-        self.trusted, self.warmup, self.neighbours, self.evenness = trusted, warmup, neighbours, evenness
+        self.warmup, self.neighbours, self.evenness = warmup, neighbours, evenness
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
@@ -71,11 +68,13 @@ class SelfTraining(VirtualScanTraining):
         # One order through all rounds and processes, so that every label gets its turn.
         start = (sum(counts[: self.current_epoch]) * trainer.world_size + trainer.global_rank * count) * steps
         order = np.random.default_rng(data.seed).permutation(len(labelled))
-        drawn = [labelled[order.take(start + np.arange(steps * count), mode="wrap")]] if count else []
+        turns = order.take(start + np.arange(steps * count), mode="wrap") if count else order[:0]
+        known = F.one_hot(torch.from_numpy(labelled.labels[turns]), len(self.class_counts)).float()
+        drawn = [(labelled[turns], known)]
         if self._guesses(self.current_epoch, len(labelled), len(scans)):
             random = np.random.default_rng([data.seed, self.current_epoch, trainer.global_rank])
-            wanted = max(self.scan_batch_size - count, int(self.scan_batch_size * (1 - self.labelled_share)))
-            drawn += [self._pseudo_labelled(scans, steps * wanted, random)] if wanted else []
+            wanted = max(1, round(self.scan_batch_size * (1 - self.labelled_share)))
+            drawn.append(self._pseudo_labelled(scans, steps * wanted, random))
         self._drawn = drawn, steps
 
     def _guesses(self, epoch: int, labelled: int, scans: int) -> bool:
@@ -88,18 +87,16 @@ class SelfTraining(VirtualScanTraining):
         least = math.ceil(labelled / (batches * self.epochs))
         return [max(least, min(labelled, round(share * self.scan_batch_size))) for share in shares]
 
-    def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> Objects:
-        """`count` draws from the unlabelled scans that the model is surest of, under its labels."""
+    def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> tuple[Objects, Tensor]:
+        """`count` draws from the unlabelled scans, and their classes' probabilities.
+
+        Training on the likeliest class of the surest scans instead lets one class swallow another that is like it.
+        """
         unlabelled_first = np.lexsort((random.random(len(scans)), scans.labels != UNLABELLED))
         scans = scans[unlabelled_first[:_MOST_LABELLED_AT_ONCE]]
-        labels = torch.from_numpy(scans.labels)
-        chances = agreed_chances(*self._answers(scans), labels, self.neighbours, self.evenness)[labels == UNLABELLED]
-        (first, last), progress = self.trusted, self.current_epoch / max(1, self.epochs - 1)
-        chosen = most_confident(chances, first + (last - first) * progress).numpy()
-        guesses = chances.argmax(1).numpy()[chosen]
-        weights = np.bincount(guesses)[guesses] ** -0.5
-        draws = random.choice(len(chosen), count, p=weights / weights.sum())
-        return replace(scans[chosen[draws]], labels=guesses[draws])
+        chances = agreed_chances(*self._answers(scans), torch.from_numpy(scans.labels), self.neighbours, self.evenness)
+        draws = random.choice(np.flatnonzero(scans.labels == UNLABELLED), count)
+        return scans[draws], chances[draws]
 
     @torch.no_grad()
     def _answers(self, scans: Objects) -> tuple[Tensor, Tensor]:
@@ -114,9 +111,9 @@ class SelfTraining(VirtualScanTraining):
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         source, (drawn, steps) = self.as_batch(batch), self._drawn
-        scans = [each[batch_idx::steps] for each in drawn]
-        points = self.scan_augment(torch.cat([each.points() for each in scans]).to(self.device))
-        labels = torch.from_numpy(np.concatenate([each.labels for each in scans])).to(self.device)
-        loss = self.cross_entropy(self(torch.cat([source.points, points])), torch.cat([source.labels, labels]))
+        points = self.scan_augment(torch.cat([scans[batch_idx::steps].points() for scans, _ in drawn]).to(self.device))
+        wanted = [F.one_hot(source.labels, len(self.class_counts)).float()]
+        wanted += [chances[batch_idx::steps].to(self.device) for _, chances in drawn]
+        loss = self.cross_entropy(self(torch.cat([source.points, points])), torch.cat(wanted))
         self.log_losses({"loss": loss})
         return loss

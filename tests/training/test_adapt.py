@@ -15,7 +15,7 @@ from pointdg.data.batches import UNLABELLED
 from pointdg.errors import UserError
 from pointdg.inference.classifier import Prediction
 from pointdg.inference.labelling import worth_labelling
-from pointdg.methods.pseudo_labels import agreed_chances, most_confident
+from pointdg.methods.pseudo_labels import agreed_chances
 from pointdg.methods.self_training import SelfTraining
 from tests.conftest import SIZES
 
@@ -81,7 +81,7 @@ def test_every_label_is_trained_on_even_if_they_outnumber_the_batches(model, mon
     names, step = set(), SelfTraining.training_step
 
     def watched(method, batch, index):
-        (labelled, *_), steps = method._drawn
+        ((labelled, _), *_), steps = method._drawn
         names.update(labelled[index::steps].names())
         return step(method, batch, index)
 
@@ -189,8 +189,3 @@ def test_neighbours_outvote_a_wrong_answer_and_labels_count():
     assert agreed_chances(logits, features, labels, 5, 0).argmax(1).tolist() == [0] * 20 + [1] * 20
     labels[1:20] = 1
     assert agreed_chances(logits, features, labels, 5, 0).argmax(1).tolist() == [1] * 40
-
-
-def test_each_class_gives_its_surest():
-    first = torch.tensor([0.9, 0.6, 0.8, 0.7, 0.45, 0.4])
-    assert sorted(most_confident(torch.stack([first, 1 - first], 1), 0.5).tolist()) == [0, 2, 5]
