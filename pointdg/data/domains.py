@@ -69,8 +69,9 @@ class TrainingData:
 
     @property
     def fingerprint(self) -> str:
+        """Without `dense`, which is of the same files, so that runs with and without it share a table."""
         domains = [clouds for each in (self.train, self.target, self.scans) if each for clouds in each.domains]
-        return digest([clouds.fingerprint for clouds in (*domains, *self.dense)])
+        return digest([clouds.fingerprint for clouds in domains])
 
 
 def load_training_data(
