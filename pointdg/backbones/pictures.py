@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pointdg import ops
 from pointdg.errors import UserError
+from pointdg.transforms.camera import depth_image
 from pointdg.transforms.pose import rotation
 
 # Coverage, then for the nearest surface and for the farthest: its depth, and two components of its normal.
@@ -92,7 +92,7 @@ class Renderer(nn.Module):
         right, ahead, up = places.nan_to_num().unbind(1)
         column, row = ((size / 2 + side * zoom).clamp(0, size - 1).long() for side in (right, -up))
         pixel, depth = row * size + column, ahead.clamp(-DEEPEST, DEEPEST)
-        near, far = (ops.z_buffer(pixel, each, size**2).unflatten(1, (size, size)) for each in (depth, -depth))
+        near, far = (depth_image(pixel, each, size) for each in (depth, -depth))
         hit = (near <= DEEPEST).to(depth.dtype)
         kernel = self._kernel(hit)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pointdg.errors import require_choice
-from pointdg.transforms.sampling import squared_distances, uniform
+from pointdg.transforms.sampling import happens, squared_distances, uniform
 
 
 class Affine(NamedTuple):
@@ -86,7 +86,7 @@ class Pose:
     def sample(self, points: Tensor) -> Affine:
         axes = self.stretch ** uniform(points, -1, 1, 3)
         if self.mirror:
-            axes[:, 0] *= 2.0 * (uniform(points, 0, 1) < 0.5) - 1
+            axes[:, 0] *= 2.0 * happens(points, 0.5) - 1
         shape = Affine(axes.diag_embed(), points.new_zeros(len(points), 1, 3))
         if self.renormalise:
             shape = normalising(points, shape.matrix)

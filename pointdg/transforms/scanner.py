@@ -162,9 +162,8 @@ class VirtualScan(Corruption):
 
     def _facing(self, depth: Tensor, seen: Tensor) -> Tensor:
         span = window_max(depth) + window_max((-depth).where(seen, -torch.inf))
-        return (span < uniform(depth, *_STEEPEST, 1, 1) * 2 / depth.shape[-1]) | (
-            uniform(depth, 0, 1, 1, 1) >= self.grazing_chance
-        )
+        steepest = uniform(depth, *_STEEPEST, 1, 1) * 2 / depth.shape[-1]
+        return (span < steepest) | ~happens(depth, self.grazing_chance, 1, 1)
 
     def _distorted(self, depth: Tensor, seen: Tensor) -> Tensor:
         """Depth edges smeared as a sensor's filter does, and a smooth error over the image."""
