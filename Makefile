@@ -1,14 +1,13 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.installed
-OLDEST := .venv-oldest
 
-.PHONY: setup demo test test-slow test-oldest bench bench-gpu tables tables-toy
+.PHONY: setup demo test test-slow bench bench-gpu tables tables-toy
 
 setup: $(READY)
 
-$(READY): requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
+$(READY): requirements.txt pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
 	touch $@
@@ -25,23 +24,12 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
 
-# Each direct dependency at the oldest allowed release that has a wheel for this Python. Hydra's ANTLR has none.
-# The freeze keeps the dev tools, which come at current versions, from upgrading any of them.
-test-oldest:
-	$(PYTHON) -m venv --clear $(OLDEST)
-	$(OLDEST)/bin/pip install --quiet uv
-	$(OLDEST)/bin/uv pip install --python $(OLDEST) --resolution lowest-direct \
-		--only-binary :all: --no-binary antlr4-python3-runtime \
-		-r pyproject.toml --extra e57 --extra step --extra tensorboard
-	$(OLDEST)/bin/uv pip freeze --python $(OLDEST) > $(OLDEST)/versions.txt
-	$(OLDEST)/bin/uv pip install --python $(OLDEST) -c $(OLDEST)/versions.txt -e '.[dev]'
-	$(OLDEST)/bin/pytest -n 2 --dist worksteal $(ARGS)
-
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.interfaces)
 
 # On the Python that is already there: it installs nothing.
+bench-gpu: PYTHON = python3
 bench-gpu:
 	$(PYTHON) -m benchmarks --device cuda $(ARGS)
 

@@ -5,9 +5,7 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from pointdg.config.schema import Config, checked
 from pointdg.config.settings import Settings, differing, reading_settings, training_settings, written

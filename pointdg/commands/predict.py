@@ -99,7 +99,7 @@ def _save_embeddings(path: Path, answers: list[tuple[str, Prediction]]) -> None:
     if not embeddings.size:
         raise UserError("This model has no embedding. Give it a method features(points), as PooledClassifier has.")
     np.savez(content := io.BytesIO(), files=files, labels=[each.label for each in predictions], embeddings=embeddings)
-    write_bytes(path, content.getbuffer())
+    write_bytes(path, content.getvalue())
 
 
 def _likeliest(prediction: Prediction) -> str:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.utils import setup_globals
@@ -147,17 +146,11 @@ def compose(overrides: Sequence[str] = (), config_dir: str | Path | None = None)
 
 @contextmanager
 def hydra_session() -> Iterator[None]:
-    """Hydra's rules of version 1.3, whichever the surrounding app has chosen."""
-    base = version.VersionBase.instance()
-    theirs = base.version_base
+    """With Hydra's resolvers, as inside an app."""
     setup_globals()
-    version.setbase("1.3")
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is missing `_self_`")
-            yield
-    finally:
-        base.version_base = theirs
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*is missing `_self_`")
+        yield
 
 
 def _plain(node: Any) -> Any:

@@ -1,15 +1,13 @@
 """The settings of a run, as plain dictionaries that mypy checks in the code and pydantic at run time."""
 
 import functools
-from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
 
 from pointdg.errors import UserError, require_choice
 from pointdg.specs import Spec
 
-Shape = TypeVar("Shape")
 Positive = Annotated[int, Field(ge=1)]
 AtLeastTwo = Annotated[int, Field(ge=2)]
 Columns = list[str | int]
@@ -96,7 +94,7 @@ class Config(TypedDict):
 _adapter = functools.cache(TypeAdapter)
 
 
-def checked(shape: type[Shape], value: Any, name: str = "") -> Shape:
+def checked[Shape](shape: type[Shape], value: Any, name: str = "") -> Shape:
     """The value, if it fits. Otherwise a UserError that names the first setting that doesn't."""
     try:
         return _adapter(shape).validate_python(value)  # type: ignore[arg-type]

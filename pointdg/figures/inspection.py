@@ -53,7 +53,7 @@ def inspect_folder(benchmark: Folder, picture: Path) -> bool:
                 _nth(clouds, keys[domain] == key, row) for key in shown
             ]
             for domain, clouds in found.items()
-            for row in range(min(ROWS_PER_DOMAIN, np.bincount(clouds.labels).max()))
+            for row in range(min(ROWS_PER_DOMAIN, int(np.bincount(clouds.labels).max())))
         }
         with style():
             write_bytes(picture, encoded(cloud_grid(samples, [spelled[key][:20] for key in shown], floor=True)))

@@ -65,7 +65,7 @@ class Checkpoint:
         # PyTorch's own writer reports a full disk as a mismatch of positions.
         content = io.BytesIO()
         torch.save({"format_version": FORMAT_VERSION, **vars(self)}, content)
-        write_bytes(path, content.getbuffer())
+        write_bytes(path, content.getvalue())
 
     @classmethod
     def read(cls, path: str | Path) -> "Checkpoint":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,8 +24,6 @@ from pointdg.transforms.pose import rotation
 BATCH_SIZE = 32
 # For fewer points than this, loading the kernels takes longer than they save.
 _KERNEL_POINTS = 8192
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ class Classifier(nn.Module):
         return found if several else found[0]
 
 
-def agreed(by_domain: Mapping[str, Value], default: Value, what: str, option: str) -> Value:
+def agreed[Value](by_domain: Mapping[str, Value], default: Value, what: str, option: str) -> Value:
     """The one value that all domains have. If they differ, only the user can say which holds for new files.
 
     New files for an adapted model are like the scans that it was adapted to.

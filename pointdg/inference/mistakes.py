@@ -47,7 +47,7 @@ def write_mistakes(path: Path, by_domain: Mapping[str, Sequence[Mistake]]) -> No
     rows = [[domain, each.name, each.true_class, each.predicted, each.confidence] for domain, each in listed]
     points = np.array([each.points for _, each in listed], np.float16)
     np.savez_compressed(content := io.BytesIO(), rows=json.dumps(rows), points=points)
-    write_bytes(path, content.getbuffer())
+    write_bytes(path, content.getvalue())
 
 
 def read_mistakes(path: Path, domain: str) -> list[Mistake]:

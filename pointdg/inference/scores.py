@@ -1,9 +1,7 @@
 """What scoring a model gives, as results.json and `evaluate --json` hold it."""
 
 from collections.abc import Iterator
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Accuracy(TypedDict):

@@ -4,15 +4,12 @@ import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from pointdg.ops.devices import kernels_for
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 _plain_threads: list[int] = []
 
@@ -46,7 +43,7 @@ def _needs_plain_form(tensors: list[Tensor]) -> bool:
     )
 
 
-def primitive(plain_form: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def primitive[**Parameters, Result](plain_form: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Use the function of the same name in `pointdg.ops.<device>` where there is one."""
 
     @functools.wraps(plain_form)

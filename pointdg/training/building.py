@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from hydra.errors import InstantiationException
-from hydra.utils import instantiate
+from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS, instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning import Callback, Trainer
@@ -100,9 +100,12 @@ def instantiated(node: Any, folder: Path) -> Any:
         return [*map(placed, node)] if isinstance(node, list) else node
 
     try:
-        return instantiate({"node": placed(node)}, _convert_="all")["node"]
-    except (InstantiationException, OmegaConfBaseException) as error:
-        raise UserError(" ".join(str(error).replace("full_key: node", "at ").split())) from error
+        # These specs come from the user's own command line and files, never from a checkpoint.
+        trusted: Any = {"_execution_whitelist_": UNSAFE_DISABLE_EXECUTION_CHECKS}
+        return instantiate({"node": placed(node)}, _convert_="all", **trusted)["node"]
+    except (InstantiationException, OmegaConfBaseException, MisconfigurationException, TypeError, ValueError) as error:
+        told = " ".join([str(error), *getattr(error, "__notes__", ())])
+        raise UserError(" ".join(told.replace("full_key: node", "at ").split())) from error
 
 
 def listed(setting: str, node: Any, kind: type | tuple[type, ...], folder: Path) -> list[Any]:

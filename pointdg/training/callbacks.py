@@ -30,7 +30,7 @@ Row = dict[str, float]
 class AtomicCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         torch.save(checkpoint, content := io.BytesIO())
-        write_bytes(Path(path), content.getbuffer())
+        write_bytes(Path(path), content.getvalue())
 
 
 class Progress(TQDMProgressBar):

@@ -59,7 +59,7 @@ def assign(run: Run, objects: Objects, by: str, count: int) -> np.ndarray:
         divide = splits.by_entropy(found) if by == "entropy" else splits.by_clusters(found.numpy())
     parts = splits.split_classwise(objects.labels, count, seed, divide)
     np.savez(content := io.BytesIO(), parts=parts)
-    write_bytes(path, content.getbuffer())
+    write_bytes(path, content.getvalue())
     return parts
 
 

@@ -101,11 +101,11 @@ def test_train_works_inside_another_hydra_app(conf, tiny):
     script = f"""
 import hydra, pointdg
 
-@hydra.main("conf", "config", version_base="1.2")
+@hydra.main("conf", "config")
 def main(config):
     pointdg.train(*{tiny()}, output_dir="inner")
     assert config.mine == "app" == hydra.core.utils.JobRuntime().get("name")
-    assert list(hydra.compose("config")) == ["mine"] and str(hydra.version.getbase()) == "1.2"
+    assert list(hydra.compose("config")) == ["mine"]
 
 main()
 """
