@@ -36,11 +36,17 @@ data:
   up: null  # the files' up axis: y, or {scans:y,cad:z}
   clean: null  # remove holes and strays; by default in your own data, and not in the published benchmarks
   columns: null  # x, y and z in tables of points: [px,py,pz], [2,3,4] or {scans:[px,py,pz]}
+  keep_scale: null  # true tells objects apart by their size too
+  units: null  # for keep_scale, of the files that name none: mm (the default), cm, m, in, ft, um or {scans:m,cad:in}
+  any_orientation: null  # true if no axis points up: each cloud is turned into its own principal axes
+  remove_background: null  # true takes tables and walls out of the scans that a trained model is given
   scans: null  # a folder of your own scans, labelled or not, for method=self_training to adapt to
-  scans_up: null  # their up axis and columns; by default those of the other files
+  scans_up: null  # their up axis, columns and unit; by default those of the other files
   scans_columns: null
+  scans_units: null
   target_split: null  # test, train or all; by default the test split, or all of a target that has none
   val_fraction: 0.1
+  val_scans: null  # hold no object out, and validate on this many fixed simulated scans of the training objects
   epoch_steps: null  # the batches in an epoch, however large the source is; by default one pass over it
   epoch_counts: objects  # or clouds: every view counts, so all methods see equally many
   split:  # into sub-domains, for the methods that use them
@@ -51,10 +57,11 @@ data:
     count: 4
   split_checkpoint: null  # the source-only model for entropy and cluster; by default one is trained
 
-calibration:  # of the confidence, after training. It changes no weight and no label
+calibration:  # of the confidence, after training. It changes no weight
   augment: null  # makes scans of the source's validation objects
   scans_per_object: 4
   max_scans: 1000
+  reject: null  # answer "unknown" for whatever is stranger than all but this share of those scans
 
 model:
   _target_: pointdg.models.pooled.PooledClassifier

@@ -23,6 +23,10 @@ PREDICTIONS = "predictions.csv"
 RESULTS = "results.json"
 TO_LABEL = "to_label.csv"
 REPLACED = ".replaced"
+_LATER_DATA_SETTINGS = (
+    *("dense_points", "epoch_steps", "scans", "scans_up", "scans_columns"),
+    *("keep_scale", "units", "any_orientation", "remove_background", "scans_units", "val_scans"),
+)
 
 
 class Identity(TypedDict):
@@ -134,6 +138,7 @@ def read_results(folder: Path) -> Results:
     try:
         stored = _from_version_1(stored) if stored["format_version"] == 1 else stored
         stored = _from_version_2(stored) if stored["format_version"] <= 2 else stored
+        stored = _from_version_3(stored) if stored["format_version"] <= 3 else stored
         stored["config"]["output_dir"] = str(folder.absolute())
         # Less the config: format 1 kept settings that it ignored.
         checked(Scored, stored), checked(Identity, stored["identity"]), checked(DataRecord, stored["data"])
@@ -147,8 +152,9 @@ def current_config(config: Any) -> Config:
     """A config of any format in today's terms."""
     config = config if "scheduler" in config else _config_from_version_1(config)
     return config | {
-        "calibration": config.get("calibration", {"augment": None, "scans_per_object": 4, "max_scans": 1000}),
-        "data": dict.fromkeys(("dense_points", "epoch_steps", "scans", "scans_up", "scans_columns")) | config["data"],
+        "calibration": {"augment": None, "scans_per_object": 4, "max_scans": 1000, "reject": None}
+        | config.get("calibration", {}),
+        "data": dict.fromkeys(_LATER_DATA_SETTINGS) | config["data"],
         "choices": {"calibration": "none"} | config["choices"],
     }
 
@@ -196,6 +202,11 @@ def _from_version_2(stored: Any) -> Any:
         "calibration": UNCALIBRATED.copy(),
         "pretrained": None,
     }
+
+
+def _from_version_3(stored: Any) -> Any:
+    """Its models rejected nothing."""
+    return stored | {"config": current_config(stored["config"]), "rejection": {}}
 
 
 def folders_with(root: Path, *names: str) -> Iterator[Path]:

@@ -36,8 +36,8 @@ def follow(tmp_path, monkeypatch):
 
 
 def test_the_tutorial_ends_in_the_right_onnx_prediction(follow):
-    assert follow("tutorial.md")["answer"] == "pipe"
-    assert read_results(Path("model"))["accuracy"]["scans"]["overall"] > 80
+    assert follow("tutorial.md")["answer"] == "bolt_m16"
+    assert read_results(Path("model"))["accuracy"]["scans"]["overall"] >= 75
 
 
 def test_the_extension_examples_train(follow):

@@ -48,6 +48,8 @@ class Backbone(nn.Module):
     pretrained: str | None = None
     # The share of the learning rate that its parameters get.
     lr_scale = 1.0
+    # False if its features are the same however large a cloud is.
+    sees_size = True
 
     def __init__(self, stages: Sequence[nn.Module], stage_widths: Sequence[int], width: int) -> None:
         super().__init__()

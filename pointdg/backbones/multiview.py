@@ -19,6 +19,8 @@ class ViewBackbone(Backbone):
     one view.
     """
 
+    sees_size = False
+
     def __init__(self, stages: Sequence[nn.Module], stage_widths: Sequence[int], cells: int) -> None:
         super().__init__(stages, stage_widths, 2 * stage_widths[-1])
         self.cells = cells

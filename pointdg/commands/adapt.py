@@ -5,7 +5,7 @@ pointdg adapt model my_scans --output adapted --up y
 
 from argparse import ArgumentParser, Namespace
 
-from pointdg.commands.arguments import add_trust, names
+from pointdg.commands.arguments import add_trust, add_units, names
 from pointdg.config.compose import Composer
 from pointdg.config.overrides import override_for
 from pointdg.errors import say
@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", help="the new run's folder (default: one in outputs/)")
     parser.add_argument("--up", help="the scans' up axis, as in --up y or --up=-y (default: as in training)")
     parser.add_argument("--columns", type=names, metavar="X,Y,Z", help="their names or numbers in tables of points")
+    add_units(parser)
     parser.add_argument("--suggest", type=int, default=SUGGESTED, metavar="N", help="name N scans worth labelling (20)")
     parser.add_argument("--retrain", action="store_true", help="adapt again, and set the finished run aside")
     add_trust(parser)
@@ -29,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     flags = {"output_dir": arguments.output, "data.scans_up": arguments.up, "data.scans_columns": arguments.columns}
+    flags["data.scans_units"] = arguments.units
     overrides = [*arguments.overrides, *(override_for(key, value) for key, value in flags.items() if value)]
     composer, retrain = Composer(arguments.config_dir), arguments.retrain
     planned = plan_adaptation(composer, arguments.model, arguments.scans, overrides, arguments.trust, retrain)

@@ -19,11 +19,20 @@ def add_trust(parser: ArgumentParser) -> None:
 
 def add_preparation(parser: ArgumentParser) -> None:
     parser.add_argument("--up", help="the axis that points up, as in --up y or --up=-y (default: as in training)")
+    add_units(parser)
     add_cleaning(parser)
 
 
+def add_units(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--units", help="mm, cm, m, in, ft or um, if the model keeps the scale (default: as in training)"
+    )
+
+
 def add_cleaning(parser: ArgumentParser) -> None:
-    parser.add_argument("--no-clean", dest="clean", action="store_false", default=None, help="keep holes and strays")
+    parser.add_argument(
+        "--no-clean", dest="clean", action="store_false", default=None, help="keep holes, strays and background"
+    )
 
 
 def names(text: str) -> list[str]:

@@ -11,6 +11,7 @@ from pointdg.commands.arguments import add_checkpoint, require_among
 from pointdg.config.compose import compose
 from pointdg.config.data import open_benchmark
 from pointdg.config.overrides import override_for
+from pointdg.errors import UserError
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import Classifier
 from pointdg.inference.evaluation import evaluate
@@ -18,7 +19,7 @@ from pointdg.inference.scoring import seen_by
 from pointdg.report.summary import print_accuracy, print_robustness
 from pointdg.training.devices import devices
 
-_READ = r"benchmark|data\.(root|cache_dir|sources|num_points|align|up|clean|columns|target_split)|data(?==)"
+_READ = r"benchmark|data\.(root|cache_dir|sources|num_points|align|up|clean|columns|units|target_split)|data(?==)"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +37,10 @@ def run(arguments: Namespace) -> None:
     stored = [
         override_for(f"data.{key}", checkpoint.preprocessing.get(key)) for key in ("num_points", "align", "clean")
     ]
+    stored += [f"data.{key}=true" for key in ("keep_scale", "remove_background") if checkpoint.preprocessing.get(key)]
     config = compose([*stored, *arguments.overrides], arguments.config_dir)
+    if config["data"]["units"] and not config["data"]["keep_scale"]:
+        raise UserError("data.units would do nothing: this model does not keep the scale. Remove it.")
     classifier = Classifier(checkpoint, arguments.trust, arguments.votes).to(devices(config)[0])
     benchmark, seen = open_benchmark(config), seen_by(checkpoint)
     sources = config["data"]["sources"] or [name for name in seen.sources if name in benchmark.domains]

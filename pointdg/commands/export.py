@@ -22,7 +22,12 @@ def run(arguments: Namespace) -> None:
     if arguments.output.suffix.lower() != ".onnx":
         raise UserError(f"The output's name must end in .onnx, which {arguments.output} doesn't.")
     classifier = load(arguments.checkpoint, trust=arguments.trust, votes=arguments.votes)
-    difference = export_onnx(classifier, arguments.output, arguments.up, arguments.clean)
+    difference = export_onnx(classifier, arguments.output, arguments.up, arguments.clean, arguments.units)
     say(f"Wrote {arguments.output}. onnxruntime agrees with PyTorch to {difference:.1e}.")
-    say(f"points (batch, {classifier.num_points}, 3) -> probabilities of {', '.join(classifier.classes)}")
-    say(f"Make its input with prepare(scan) from {preparation_path(arguments.output)}, which needs NumPy alone.")
+    preparation = classifier.preparation(arguments.clean, arguments.units)
+    shape, known = ", ".join(map(str, preparation.shape)), "; and known, false for an object that is none of them"
+    say(
+        f"points (batch, {shape}) -> probabilities of {', '.join(classifier.classes)}{known if classifier.rejects else ''}"
+    )
+    needs = "NumPy and SciPy" if preparation.readings else "NumPy"
+    say(f"Make its input with prepare(scan) from {preparation_path(arguments.output)}, which needs {needs} alone.")

@@ -37,10 +37,12 @@ _HYDRA_AS_IS = (
 )
 _SOMETIMES_IDLE = (
     *("plateau", "optimizer.final_lr", "data.split", "data.subset", "data.split_checkpoint"),
-    *("data.dense_points", "data.epoch_counts", "data.scans_up", "data.scans_columns"),
+    *("data.dense_points", "data.epoch_counts", "data.scans_up", "data.scans_columns", "data.scans_units"),
+    *("data.units", "data.val_fraction", "calibration.reject"),
 )
 _DEFAULTS: dict[str, Any] = {
     "data.epoch_counts": "objects",
+    "data.val_fraction": 0.1,
     "plateau.epochs": 5,
     "plateau.tolerance": 0.05,
     "data.split.count": 2,
@@ -93,7 +95,13 @@ def _idle_settings(config: Config) -> Iterator[tuple[str, str]]:
     if config["target"] is not None and not locate(config["method"]).takes_scans:
         yield "data.dense_points", "this method puts source and target into one batch"
     if not data["scans"]:
-        yield from ((f"data.scans_{name}", "it is for data.scans") for name in ("up", "columns"))
+        yield from ((f"data.scans_{name}", "it is for data.scans") for name in ("up", "columns", "units"))
+    if not data["keep_scale"]:
+        yield from ((f"data.{name}", "it is for data.keep_scale=true") for name in ("units", "scans_units"))
+    if data["val_scans"]:
+        yield "data.val_fraction", "data.val_scans validates on simulated scans instead"
+    if not config["calibration"]["augment"]:
+        yield "calibration.reject", "there is no calibration.augment to make scans with"
     if data["epoch_steps"]:
         yield "data.epoch_counts", "data.epoch_steps sets the length of an epoch"
     if not (scheduler and accepts(locate(scheduler), "final_lr")):
@@ -126,7 +134,18 @@ def check_method(config: Config) -> None:
     if config["target"] is None and not scans and method.uses_target and not method.uses_subdomains:
         other = ", or a folder with data.scans=FOLDER" if method.takes_scans else ""
         raise UserError(f"method={name} adapts to an unlabelled domain. Name it with target=NAME{other}.")
-    validates = config["data"]["val_fraction"] and trainer.get("limit_val_batches") != 0
+    if config["track_targets"] and (config["data"]["remove_background"] or config["calibration"]["reject"]):
+        raise UserError("track_targets can't be honoured: backgrounds go, and objects are rejected, after training.")
+    if (config["data"]["keep_scale"] or config["data"]["any_orientation"]) and not getattr(
+        method, "takes_any_frame", False
+    ):
+        raise UserError(
+            f"method={name} works on upright clouds in the unit ball, so it can't take data.keep_scale or "
+            "data.any_orientation. Use method=virtual_scan or source_only."
+        )
+    validates = (config["data"]["val_fraction"] or config["data"]["val_scans"]) and trainer.get(
+        "limit_val_batches"
+    ) != 0
     validates = validates and (trainer.get("check_val_every_n_epoch") or 1) <= trainer["max_epochs"]
     if not validates and (config["selection"] == "source_val" or method.needs_validation):
         fix = "" if method.needs_validation else ", or choose selection=last"

@@ -1,5 +1,8 @@
 """The benchmark that a config names."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pointdg.config.schema import Config
 from pointdg.data.benchmark import Benchmark, Columns
 from pointdg.data.own_scans import OwnScans
@@ -9,19 +12,21 @@ from pointdg.specs import build
 def open_benchmark(config: Config) -> Benchmark:
     data = config["data"]
     # Only if set, so that a benchmark of the user's need not know them.
-    optional = {
-        name: value for name, value in (("clean", data["clean"]), ("columns", data["columns"])) if value is not None
-    }
+    optional = _given(data, "clean", "columns", "keep_scale", "units", "remove_background")
     places = {"root": data["root"], "cache_dir": data["cache_dir"]}
     return build(
         config["benchmark"], **places, num_points=data["num_points"], align=data["align"], up=data["up"], **optional
     )
 
 
-def open_scans(config: Config, up: str, columns: Columns | None) -> OwnScans:
+def open_scans(config: Config, up: str, columns: Columns | None, units: str | None) -> OwnScans:
     data = config["data"]
-    root, cache, size = data["scans"], data["cache_dir"], data["num_points"]
-    return OwnScans(root=root, cache_dir=cache, num_points=size, up=up, clean=data["clean"], columns=columns)
+    shared = _given(data, "cache_dir", "num_points", "clean", "keep_scale", "remove_background")
+    return OwnScans(root=data["scans"], up=up, columns=columns, units=units, **shared)
+
+
+def _given(data: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: data[name] for name in names if data[name] is not None}
 
 
 def source_names(config: Config, benchmark: Benchmark) -> list[str]:

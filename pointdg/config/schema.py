@@ -32,11 +32,17 @@ class Data(TypedDict):
     up: str | dict[str, str] | None
     clean: bool | None
     columns: Columns | dict[str, Columns | None] | None
+    keep_scale: bool | None
+    units: str | dict[str, str] | None
+    any_orientation: bool | None
+    remove_background: bool | None
     scans: str | None
     scans_up: str | None
     scans_columns: Columns | None
+    scans_units: str | None
     target_split: Literal["test", "train", "all"] | None
     val_fraction: Annotated[float, Field(ge=0, le=0.9)]
+    val_scans: Positive | None
     epoch_steps: Positive | None
     epoch_counts: Literal["objects", "clouds"]
     split: Split
@@ -55,6 +61,7 @@ class Calibration(TypedDict):
     augment: Spec | None
     scans_per_object: Positive
     max_scans: Positive
+    reject: Annotated[float, Field(gt=0, lt=1)] | None
 
 
 @with_config(CLOSED)

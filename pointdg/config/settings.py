@@ -17,7 +17,7 @@ _INCIDENTAL = (
 # They say where the clouds come from. To training, the clouds themselves are all that matters.
 _READING = (
     *("benchmark", "data.root", "data.up", "data.clean", "data.columns", "data.target_split"),
-    *("data.scans", "data.scans_up", "data.scans_columns"),
+    *("data.scans", "data.scans_up", "data.scans_columns", "data.units", "data.scans_units"),
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -59,6 +60,27 @@ class Objects:
         for origin, domain in enumerate(self.domains):
             points[self.origins == origin] = domain.read(self.rows[self.origins == origin])
         return torch.from_numpy(points)
+
+    def readings(self) -> Tensor:
+        """(n, guesses, num_points, 3). Where no background was removed, there is one guess."""
+        if any(domain.readings is None for domain in self.domains):
+            return self.points()[:, None]
+        found = [replace(domain, stored=domain.readings) for domain in self.domains if domain.readings is not None]
+        pairs = zip(self.origins, self.rows, strict=True)
+        return torch.from_numpy(np.stack([found[origin].read(row) for origin, row in pairs]))
+
+    def showing(self, points: Tensor) -> "Objects":
+        """The same objects, with these points (n, N, 3) in place of theirs."""
+        columns: dict[str, Any] = {
+            name: self.column(name) for name in ("signatures", "checksums", "groups", "sides", "in_test")
+        }
+        first, rows = self.domains[0], np.arange(len(self))
+        classes = [
+            self.domains[o].classes[self.domains[o].labels[r]] for o, r in zip(self.origins, self.rows, strict=True)
+        ]
+        names, labels = np.unique(classes, return_inverse=True)
+        clouds = Clouds(points.numpy(), labels, (*names.tolist(),), (*self.names(),), first.fingerprint, **columns)
+        return Objects((replace(clouds, notes=first.notes),), np.zeros_like(rows), rows, self.labels)
 
     def chunks(self, size: int) -> list["Objects"]:
         return [self[start : start + size] for start in range(0, len(self), size)]

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from platformdirs import user_cache_path
 
@@ -16,6 +17,8 @@ from pointdg.data.importing import import_blocks
 from pointdg.data.listing import BadFiles, Listing
 from pointdg.data.prepare import Preparation, Prepared, up_axis
 from pointdg.data.readers.columns import parse_columns
+from pointdg.data.scans import READINGS
+from pointdg.data.units import unit_name
 from pointdg.errors import UserError, require_choice
 
 Columns = Sequence[str | int]
@@ -32,11 +35,15 @@ class Benchmark(ABC):
         up: The axis that points up in the files, for all domains or by domain.
         clean: Whether to remove holes and strays. By default yes, unless the benchmark is `published`.
         columns: The names or numbers of x, y and z in tables of points, for all domains or by domain.
+        keep_scale: Whether clouds keep their size, in millimetres, instead of filling the unit ball.
+        units: The unit of the files that name none, for all domains or by domain. By default mm.
+        remove_background: Whether to keep several guesses at each scan's object, for a model to choose from.
     """
 
     splits: tuple[str, ...] = ("train", "test")
     # Whether it keeps the preprocessing and the splits that its papers used.
     published = False
+    dense = False
 
     def __init__(
         self,
@@ -48,6 +55,9 @@ class Benchmark(ABC):
         up: Mapping[str, str] | str | None = None,
         clean: bool | None = None,
         columns: Mapping[str, Columns | None] | Columns | None = None,
+        keep_scale: bool = False,
+        units: Mapping[str, str] | str | None = None,
+        remove_background: bool = False,
     ) -> None:
         require_count("data.num_points", num_points, least=3)
         self.root = Path(str(root or "data")).expanduser().absolute()
@@ -68,6 +78,16 @@ class Benchmark(ABC):
             self.columns = {str(domain): named for domain, named in columns.items()}
         for named in self.columns.values() if isinstance(self.columns, dict) else [self.columns]:
             parse_columns(named)
+        if self.published and (keep_scale or remove_background):
+            raise UserError("This benchmark's objects are cut out and have no real size. Use benchmark=folder.")
+        if remove_background and not self.clean:
+            raise UserError("data.remove_background removes strays too, so data.clean can't be false. Remove one.")
+        self.keep_scale, self.readings = keep_scale, READINGS * remove_background
+        self.units: dict[str, str] | str = {}
+        if isinstance(units, Mapping):
+            self.units = {str(domain): unit_name(unit) for domain, unit in units.items()}
+        elif units is not None:
+            self.units = unit_name(units)
 
     @property
     @abstractmethod
@@ -93,10 +113,10 @@ class Benchmark(ABC):
     def load(self, domain: str, split: str, sources: Sequence[str] = ()) -> Clouds:
         """One split, from the cache. `sources` matters only where it decides which files a target has."""
 
-    def with_points(self, num_points: int) -> "Benchmark":
+    def with_points(self, num_points: int) -> Self:
         """The same objects, with another point count."""
         other = copy.copy(self)
-        other.num_points = num_points
+        other.num_points, other.dense = num_points, self.dense or num_points > self.num_points
         return other
 
     def has_split(self, domain: str, split: str) -> bool:
@@ -119,13 +139,18 @@ class Benchmark(ABC):
 
     def preparation_of(self, domain: str) -> Preparation:
         columns = self.columns.get(domain) if isinstance(self.columns, dict) else self.columns
-        return Preparation(self.num_points, self.clean, self.published and not self.clean, columns)
+        unit = (
+            (self.units.get(domain, "mm") if isinstance(self.units, dict) else self.units) if self.keep_scale else None
+        )
+        # A dense sample is for training, which has no model yet to choose among readings.
+        readings = min(1, self.readings) if self.dense else self.readings
+        return Preparation(self.num_points, self.clean, self.published and not self.clean, columns, unit, readings)
 
     def check(self, domain: str, split: str) -> None:
         domains = self.domains
         require_choice("domain", domain, domains)
         require_choice("split", split, self.splits)
-        for setting, by_domain in (("data.up", self.up), ("data.columns", self.columns)):
+        for setting, by_domain in (("data.up", self.up), ("data.columns", self.columns), ("data.units", self.units)):
             for named in by_domain if isinstance(by_domain, dict) else ():
                 require_choice(f"domain in {setting}", named, domains)
 
@@ -179,7 +204,7 @@ class FileBenchmark(Benchmark):
         label_of = {name: label for label, name in enumerate(listing.classes)}
         names = [item.name for item in listing.items]
         labels = [label_of[item.class_name] for item in listing.items]
-        return Content(listing.classes, names, labels, self.num_points, blocks())
+        return Content(listing.classes, names, labels, self.preparation_of(domain).shape, blocks())
 
 
 def require_count(setting: str, value: object, least: int) -> None:

@@ -25,12 +25,12 @@ _FOOTER_BYTES = 12
 
 @dataclass(frozen=True)
 class Content:
-    """What to store. `blocks` yields the objects in order, a few at a time, stacked."""
+    """What to store. `blocks` yields the objects in order, a few at a time, stacked. Each has the `shape`."""
 
     classes: Sequence[str]
     names: Sequence[str]
     labels: Sequence[int]
-    num_points: int
+    shape: tuple[int, ...]
     blocks: Iterable[Prepared]
 
 
@@ -70,7 +70,7 @@ def short_hash(*values: object) -> str:
 
 def _write(file: BinaryIO, stamp: str, content: Content) -> None:
     labels = np.asarray(content.labels, "<i8")
-    shape = (len(labels), content.num_points, 3)
+    shape = (len(labels), *content.shape)
     digest = hashlib.sha256(json.dumps([shape, list(content.classes)]).encode() + labels.tobytes())
     signatures, checksums = [], list[int]()
     for clouds, block_signatures in content.blocks:
@@ -111,4 +111,5 @@ def _read(path: Path, stamp: str) -> Clouds | None:
     if [*map(zlib.crc32, np.asarray(points))] != index["checksums"].tolist():
         return None
     index |= {"groups": np.arange(len(names)), "sides": np.full(len(names), ""), "in_test": np.zeros(len(names), bool)}
-    return Clouds(points, classes=tuple(classes), names=tuple(names), fingerprint=fingerprint, **index)
+    index["readings"], first = (points, points[:, 0]) if points.ndim == 4 else (None, points)
+    return Clouds(first, classes=tuple(classes), names=tuple(names), fingerprint=fingerprint, **index)

@@ -25,6 +25,7 @@ class Clouds:
 
     The arrays have an entry for each object. `groups` are equal for files of one thing, which no drawn split may
     part. `sides` is the split that the files name: train, val, test or "". `notes` tell of files that were left out.
+    `readings` (m, guesses, num_points, 3) are there if backgrounds were removed. `stored` then has the first of each.
     """
 
     stored: np.ndarray
@@ -39,13 +40,14 @@ class Clouds:
     sides: np.ndarray = field(default_factory=_NONE)
     in_test: np.ndarray = field(default_factory=_NONE)
     notes: tuple[str, ...] = ()
+    readings: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def points(self) -> np.ndarray:
-        """(n, num_points, 3), normalised and read-only."""
+        """(n, num_points, 3), as prepared and read-only."""
         points = self.read(slice(None))
         points.flags.writeable = False
         return points

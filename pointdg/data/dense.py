@@ -6,6 +6,7 @@ import numpy as np
 
 from pointdg.data.benchmark import Benchmark, FileBenchmark
 from pointdg.data.clouds import Clouds
+from pointdg.data.domains import training_split
 from pointdg.data.importing import import_blocks
 
 _PROBED = 24
@@ -13,7 +14,9 @@ _PROBED = 24
 _SPARSER_SHARE = 0.1
 
 
-def load_densely(benchmark: Benchmark, sources: Sequence[str], most: int) -> tuple[Clouds, ...]:
+def load_densely(
+    benchmark: Benchmark, sources: Sequence[str], most: int, draw_tests: bool = True
+) -> tuple[Clouds, ...]:
     """Each source's training split at up to `most` points, or nothing if the files have too few more than usual."""
     usual = benchmark.num_points
     if most <= usual:
@@ -23,7 +26,7 @@ def load_densely(benchmark: Benchmark, sources: Sequence[str], most: int) -> tup
     count = most if available >= most else available // (usual // 2) * (usual // 2)
     if count <= usual:
         return ()
-    return tuple(benchmark.with_points(count).load(source, "train", sources) for source in sources)
+    return tuple(training_split(benchmark.with_points(count), source, sources, draw_tests) for source in sources)
 
 
 def _points_in(benchmark: Benchmark, domain: str, sources: Sequence[str]) -> int:

@@ -1,6 +1,8 @@
 """Loads what a run trains on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from pointdg.data.benchmark import Benchmark
 from pointdg.data.clouds import OWN_SCANS, Clouds, class_key
 from pointdg.data.copies import SIGNATURE_SIZE, same_objects
 from pointdg.data.splits import hold_out
+from pointdg.data.units import radii_of
 from pointdg.errors import UserError, require_choice
 from pointdg.specs import digest
 
@@ -63,6 +66,12 @@ class TrainingData:
         shown = Seen([], [OWN_SCANS], signatures[known], np.zeros(known.sum(), bool), signatures[~known])
         return replace(self, scans=scans, seen=self.seen.after(shown))
 
+    @cached_property
+    def radii(self) -> list[float]:
+        """The typical one of each class."""
+        found = np.concatenate([radii_of(chunk.points().numpy()) for chunk in self.train.chunks(256)])
+        return [round(float(np.median(found[self.train.labels == label])), 6) for label in range(len(self.classes))]
+
     @property
     def sources(self) -> list[str]:
         return self.seen.sources
@@ -74,10 +83,24 @@ class TrainingData:
         return digest([clouds.fingerprint for clouds in domains])
 
 
+def training_split(benchmark: Benchmark, source: str, sources: Sequence[str], draw_tests: bool = True) -> Clouds:
+    """Without `draw_tests`, only the objects that the files themselves name as tests are left out."""
+    clouds = benchmark.load(source, "train", sources)
+    if draw_tests or "all" not in benchmark.splits:
+        return clouds
+    clouds = benchmark.load(source, "all", sources)
+    return clouds.where(~np.isin(clouds.groups, clouds.groups[clouds.sides == "test"]) | ~clouds.in_test)
+
+
 def load_training_data(
-    benchmark: Benchmark, sources: list[str], val_fraction: float, seed: int, target: str | None = None
+    benchmark: Benchmark,
+    sources: list[str],
+    val_fraction: float,
+    seed: int,
+    target: str | None = None,
+    draw_tests: bool = True,
 ) -> TrainingData:
-    domains = [benchmark.load(source, "train", sources) for source in sources]
+    domains = [training_split(benchmark, source, sources, draw_tests) for source in sources]
     spellings: dict[str, str] = {}
     for clouds in domains:
         spellings = {class_key(clouds.classes[label]): clouds.classes[label] for label in clouds.labels} | spellings

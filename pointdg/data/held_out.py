@@ -1,6 +1,6 @@
 """Chooses the objects that a model is scored on, and accounts for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +10,20 @@ from pointdg.data.benchmark import Benchmark
 from pointdg.data.clouds import OWN_SCANS, Clouds
 from pointdg.data.copies import originals
 from pointdg.data.domains import Seen
+from pointdg.data.units import require_size_of_class
 
 _UNLISTED = "the checkpoint does not list its training objects"
 
 
 @dataclass(frozen=True)
 class TestSet:
-    """`objects` are those of `clouds` that are scored. The count and the `notes` account for the rest."""
+    """`objects` are those of `clouds` that are of the model's classes. The `notes` account for what is not here."""
 
     split: str
     role: str
     clouds: Clouds
     objects: Objects
-    other_classes: int
+    others: Objects
     notes: list[str]
 
 
@@ -37,15 +38,27 @@ def load_test_sets(
     seen: Seen,
     classes: Sequence[str],
     sources: Sequence[str],
+    rejects: bool = False,
 ) -> tuple[dict[str, TestSet], dict[str, str]]:
-    """The sets to score by domain, and the reason for each domain that can't be."""
+    """The sets to score by domain, and the reason for each domain that can't be.
+
+    A model that `rejects` can be scored on a domain that has none of its classes.
+    """
     sets, unscored = {}, {}
     for domain in domains:
         try:
-            sets[domain] = _test_set(benchmark, domain, target_split, seen, classes, sources)
+            test = _test_set(benchmark, domain, target_split, seen, classes, sources)
+            if not (test.objects or rejects):
+                raise _UnscoredError(f"its classes ({', '.join(test.clouds.classes)}) are none of the model's")
+            sets[domain] = test
         except _UnscoredError as reason:
             unscored[domain] = str(reason)
     return sets, unscored
+
+
+def require_same_units(tests: Mapping[str, TestSet], radii: Sequence[float]) -> None:
+    for domain, test in tests.items():
+        require_size_of_class(test.objects or test.others, radii, domain, f"'data.units={{{domain}:UNIT}}'")
 
 
 def _test_set(
@@ -73,14 +86,12 @@ def _test_set(
     split = split or ("test" if clouds.in_test[wanted].all() else "all")
     clouds = clouds if benchmark.published and wanted.all() else clouds.where(wanted)
     objects = Objects.of([clouds], classes)
-    known = objects[objects.labels != UNLABELLED]
-    if not known:
-        raise _UnscoredError(f"its classes ({', '.join(clouds.classes)}) are none of the model's")
+    known, others = objects[objects.labels != UNLABELLED], objects[objects.labels == UNLABELLED]
     adapted_to = (originals(known.column("signatures"), seen.unlabelled) >= 0).any()
     # Nothing says which domain the user's own scans are of, so none counts as unseen after them.
     shown = {domain, OWN_SCANS} & {*seen.domains}
     role = "source" if own else "transductive" if adapted_to else "adapted" if shown else "unseen"
-    return TestSet(split, role, clouds, known, len(objects) - len(known), [*clouds.notes, *notes])
+    return TestSet(split, role, clouds, known, others, [*clouds.notes, *notes])
 
 
 def _in_split(clouds: Clouds, split: str | None, seen: Seen, notes: list[str]) -> np.ndarray:

@@ -76,7 +76,7 @@ def _runs(items: Sequence[Item], sizes: Sequence[int]) -> Iterator[Sequence[Item
 
 
 def _read_run(items: Sequence[Item], preparation: Preparation) -> Block:
-    clouds = np.full((len(items), preparation.num_points, 3), np.nan, np.float32)
+    clouds = np.full((len(items), *preparation.shape), np.nan, np.float32)
     signatures = np.zeros((len(items), SIGNATURE_SIZE), np.float32)
     problems = []
     for path, same_file in groupby(enumerate(items), key=lambda pair: pair[1].path):

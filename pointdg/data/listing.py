@@ -4,8 +4,11 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
+from pointdg.data.readers import DEPTH_SUFFIX
+from pointdg.data.readers.depth import companions
 from pointdg.errors import UserError
 
 
@@ -42,11 +45,12 @@ class Listing:
         digest = hashlib.sha256(ascii((self.classes, self.problems)).encode())
         digest.update(ascii([item[1:] for item in self.items]).encode())
         for path in dict.fromkeys(item.path for item in self.items):
-            try:
-                status = os.stat(path)  # noqa: PTH116 (several times faster than pathlib)
-                digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-            except OSError:
-                digest.update(b"missing,")
+            for file in [path, *map(str, companions(Path(path)))] if path[-4:].lower() == DEPTH_SUFFIX else [path]:
+                try:
+                    status = os.stat(file)  # noqa: PTH116 (several times faster than pathlib)
+                    digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+                except OSError:
+                    digest.update(b"missing,")
         return digest.hexdigest()
 
 

@@ -15,7 +15,8 @@ class DomainData(LightningDataModule):
     An epoch is `steps` batches, or else one pass over the labelled objects. If it counts `clouds` it ends once that
     many clouds have been seen, whatever the views and unlabelled groups, so that all methods get the same budget.
     Groups may have more points than `validation`, whose count every batch gets. `tests` are for `Trainer.test` and
-    `Trainer.predict`, by domain, and `scans` for a method that draws from them itself.
+    `Trainer.predict`, by domain, and `scans` for a method that draws from them itself. `decoys` changes some
+    objects and their labels before they are augmented.
     """
 
     def __init__(
@@ -32,14 +33,17 @@ class DomainData(LightningDataModule):
         tests: Mapping[str, Objects] | None = None,
         steps: int | None = None,
         scans: Objects | None = None,
+        decoys: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None,
+        validates_on_scans: bool = False,
     ) -> None:
         super().__init__()
         self.groups, self.validation, self.tests = groups, validation, dict(tests or {})
         self.augment, self.views, self.view_tasks = augment, views, view_tasks
         self.batch_size, self.seed, self.epoch_counts, self.balanced = batch_size, seed, epoch_counts, balanced
-        self.steps, self.scans = steps, scans
+        self.steps, self.scans, self.decoys, self.validates_on_scans = steps, scans, decoys, validates_on_scans
 
     def _batch(self, points: Tensor, labels: Tensor) -> Batch:
+        points, labels = self.decoys(points, labels) if self.decoys else (points, labels)
         return make_batch(points, labels, self.augment, self.views, self.view_tasks(), self.validation.num_points)
 
     def train_dataloader(self) -> TrainingBatches:

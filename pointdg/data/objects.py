@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from pointdg.data.prepare import Preparation, up_axis
-from pointdg.data.readers import STACK_SUFFIXES, SUFFIXES, naming
+from pointdg.data.readers import DEPTH_SUFFIX, STACK_SUFFIXES, SUFFIXES, naming, read_shape
+from pointdg.data.readers.depth import Intrinsics, is_depth_image
 from pointdg.errors import UserError
 
 _NOTES = re.compile(
     r"(readme|licen[cs]e|notes)(\.txt|\.md|\.rst)?|thumbs\.db|desktop\.ini"
     r"|(classes|(modelnet\d+_)?shape_names|filelist|(train|val|test)_files)\.txt"
 )
+_MESH_SUFFIXES, _PLY_HEADER_BYTES = (".stl", ".obj", ".off", ".glb", ".step", ".stp"), 1 << 14
 _FOREIGN_FORMATS = {
     *("3dm", "3ds", "3mf", "amf", "blend", "brep", "catpart", "dae", "dwg", "dxf", "f3d", "fbx", "fcstd", "gltf"),
     *("ifc", "iges", "igs", "ipt", "jt", "prt", "sat", "skp", "sldprt", "usd", "usda", "usdc", "usdz", "wrl", "x3d"),
@@ -40,27 +42,51 @@ def load_objects(
     Example:
         [(name, cloud)] = load_objects("scan.ply", 1024, up="y")
     """
-    up, preparation = up_axis(up), Preparation(num_points, clean, columns=columns)
+    return read_objects(path, Preparation(num_points, clean, columns=columns), up_axis(up))
+
+
+def read_objects(
+    path: str | Path,
+    preparation: Preparation,
+    up: str,
+    intrinsics: Intrinsics | None = None,
+    mask: str | Path | None = None,
+) -> list[tuple[str, np.ndarray]]:
     if not is_stack(str(path)):
         with naming(path):
-            return [(str(path), preparation.of_file(path, up).cloud)]
+            shape = read_shape(Path(path), preparation.columns, intrinsics, mask)
+            return [(str(path), preparation.of_shape(shape, up).cloud)]
     from pointdg.data.readers.stacks import Stack
 
     with naming(path), Stack(path) as stack:
         objects = []
         for row in range(stack.rows):
             with naming(f"row {row}"):
-                objects.append((f"{path}#{row}", preparation.of_points(stack.cloud(row, columns), up).cloud))
+                objects.append(
+                    (f"{path}#{row}", preparation.of_points(stack.cloud(row, preparation.columns), up).cloud)
+                )
         return objects
 
 
-def find_files(folder: str | Path) -> list[Path]:
+def find_files(folder: str | Path, camera_given: bool = False) -> list[Path]:
     """The files below a folder that hold objects, readable or not, sorted."""
-    return [Path(folder, *parts) for parts in walk(folder) if is_readable(parts[-1]) or is_foreign(parts[-1])]
+    found = (parts for parts in walk(folder) if is_readable(folder, parts, camera_given) or is_foreign(parts[-1]))
+    return [Path(folder, *parts) for parts in found]
 
 
-def is_readable(file_name: str) -> bool:
-    return file_name.lower().endswith(SUFFIXES) and not is_note(file_name)
+def is_readable(folder: str | Path, parts: Sequence[str], camera_given: bool = False) -> bool:
+    """For a file's path below a folder, as parts."""
+    if (name := parts[-1].lower()).endswith(DEPTH_SUFFIX):
+        return is_depth_image(Path(folder, *parts), camera_given)
+    return name.endswith(SUFFIXES) and not is_note(name)
+
+
+def is_mesh(path: Path) -> bool:
+    """By its type, or for a PLY file by its header."""
+    if path.suffix.lower() != ".ply" or not path.is_file():
+        return path.suffix.lower() in _MESH_SUFFIXES
+    with path.open("rb") as file:
+        return bool(re.search(rb"\nelement\s+face\s+[1-9]", file.read(_PLY_HEADER_BYTES)))
 
 
 def is_note(file_name: str) -> bool:

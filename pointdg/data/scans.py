@@ -8,6 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 LEAST_POINTS = 12
+# The guesses at which of a scan's points are the object, where its background is to go.
+READINGS = 6
 
 # Proper rotations that take each axis to +z, as (source axis, sign) for the new x, y and z.
 TO_Z_UP = {

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pointdg.data.batches import Objects
 from pointdg.data.benchmarks.folder import Folder
 from pointdg.data.clouds import Clouds, class_key
 from pointdg.data.copies import originals
-from pointdg.errors import say
+from pointdg.data.look_alikes import POINTS, TOLERANCE, look_alikes
+from pointdg.data.units import radii_of, require_one_unit, require_size_of_class
+from pointdg.errors import UserError, say
 from pointdg.figures.plots import cloud_grid
 from pointdg.files import write_bytes
 from pointdg.report.plots import encoded, style
@@ -19,7 +22,7 @@ COLUMNS = 10
 ROWS_PER_DOMAIN = 2
 
 
-def inspect_folder(benchmark: Folder, picture: Path) -> bool:
+def inspect_folder(benchmark: Folder, picture: Path, upright: bool = True) -> bool:
     """Read every object, print the findings and draw samples. True if there are problems."""
     benchmark.check(benchmark.domains[0], "all")
     found, problems = dict[str, Clouds](), []
@@ -38,6 +41,11 @@ def inspect_folder(benchmark: Folder, picture: Path) -> bool:
     print_table(["objects (train / test)", *found], [*rows, ["total", *counts([*spelled])]])
     notes = [f"{name}/ is not a domain: {reason}" for name, reason in benchmark.unusable().items()]
     notes += [f"{domain}: {note}" for domain in found for note in _notes(domain, found, keys, spelled)]
+    if benchmark.keep_scale:
+        notes += [f"{domain}: {note}" for domain in found for note in _look_alikes(benchmark, domain, found[domain])]
+        problems += _unit_problems(found)
+    elif single := [domain for domain, clouds in found.items() if _one_of_each(clouds)]:
+        notes.append(f"{single[0]}: it has one object a class. If those are parts, inspect and train with recipe=parts")
     for title, lines in (("Notes", notes), ("Problems", problems)):
         say(
             "\n  ".join([f"{title}:", *(line.replace("\n", " ") for line in lines)])
@@ -49,16 +57,46 @@ def inspect_folder(benchmark: Folder, picture: Path) -> bool:
             key for key, _ in Counter(k for each in keys.values() for k in np.unique(each)).most_common(COLUMNS)
         )
         samples = {
-            f"{domain}\nup={benchmark.up_of(domain)}" + " " * row: [
+            domain + f"\nup={benchmark.up_of(domain)}" * upright + " " * row: [
                 _nth(clouds, keys[domain] == key, row) for key in shown
             ]
             for domain, clouds in found.items()
             for row in range(min(ROWS_PER_DOMAIN, int(np.bincount(clouds.labels).max())))
         }
         with style():
-            write_bytes(picture, encoded(cloud_grid(samples, [spelled[key][:20] for key in shown], floor=True)))
-        say(f"Samples are in {picture}. Every object should stand upright.")
+            write_bytes(picture, encoded(cloud_grid(samples, [spelled[key][:20] for key in shown], floor=upright)))
+        widest = max(2 * radii_of(cloud) for row in samples.values() for cloud in row if cloud is not None)
+        scale = f", to scale: the widest is {widest:.3g} mm across" * benchmark.keep_scale
+        say(f"Samples are in {picture}{scale}.{' Every object should stand upright.' * upright}")
     return bool(problems)
+
+
+def _one_of_each(clouds: Clouds) -> bool:
+    return 1 < len(clouds) == len({*clouds.labels})
+
+
+def _look_alikes(benchmark: Folder, domain: str, clouds: Clouds) -> Iterator[str]:
+    if _one_of_each(clouds):
+        dense = benchmark.with_points(POINTS).usable(domain)[0]
+        for a, b, share in look_alikes(dense.points) if dense else ():
+            first, second = (clouds.classes[clouds.labels[index]] for index in (a, b))
+            reach = TOLERANCE * radii_of(clouds.read(np.array([a, b]))).max()
+            yield f"a scan can hardly tell {first} from {second}: {share:.0%} of them coincides within {reach:.2g} mm"
+
+
+def _unit_problems(found: dict[str, Clouds]) -> Iterator[str]:
+    """Each domain is held against the one with the fewest objects a class."""
+    ours = min(found.values(), key=lambda clouds: len(clouds) / len({*clouds.labels}), default=None)
+    if ours is not None:
+        present = np.unique(ours.labels, return_index=True)
+        classes, radii = [ours.classes[label] for label in present[0]], radii_of(ours.read(present[1])).tolist()
+        for domain, clouds in found.items():
+            try:
+                if clouds is ours:
+                    require_one_unit(radii, classes)
+                require_size_of_class(Objects.of([clouds], classes), radii, domain, f"'data.units={{{domain}:UNIT}}'")
+            except UserError as error:
+                yield str(error)
 
 
 def _nth(clouds: Clouds, members: np.ndarray, number: int) -> np.ndarray | None:
@@ -73,6 +111,8 @@ def _notes(
     elsewhere = {key for other in found if other != domain for key in keys[other]}
     if elsewhere and (alone := sorted({*own} - elsewhere)):
         yield f"no other domain has a class spelled {', '.join(spelled[key] for key in alone)}"
+    if _one_of_each(clouds):
+        return
     if untested := sorted({*own} - {*own[clouds.in_test]}):
         yield f"no test objects of {', '.join(spelled[key] for key in untested)}"
     if (clouds.sides == "").any():

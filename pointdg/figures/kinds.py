@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from pointdg.config.compose import compose
 from pointdg.data.batches import Objects
 from pointdg.data.embedding import embed_2d
+from pointdg.data.units import radii_of
 from pointdg.errors import UserError, say
 from pointdg.figures import plots
 from pointdg.figures.probes import a_distance, voting_probe
@@ -20,6 +21,7 @@ from pointdg.inference.scoring import accuracies
 from pointdg.models.parts import PartClassifier
 from pointdg.report.plots import bars, class_shares
 from pointdg.specs import Spec, build
+from pointdg.training.building import build_augment
 from pointdg.training.plan import plan
 from pointdg.training.subdomains import training_groups
 from pointdg.transforms.augment import Augment
@@ -98,7 +100,8 @@ def _by_subdomain(subject: Subject) -> dict[str, Panel]:
 def confusion(subjects: Sequence[Subject]) -> Figure:
     def matrix(subject: Subject, domain: str) -> tuple[list[str], Any]:
         objects = subject.objects(domain)
-        return subject.classes, accuracies(subject.logits(objects), objects, subject.classes)["confusion"]
+        guesses, rejects = subject.answers(objects).guesses, subject.classifier.rejects
+        return subject.classes, accuracies(guesses, objects, subject.classes, rejects)["confusion"]
 
     return plots.confusion_matrices(
         [{f"{s.name}\n{domain}": matrix(s, domain) for domain in s.domains} for s in subjects]
@@ -110,9 +113,9 @@ def errors(subject: Subject) -> Figure:
     titled = {}
     for domain in subject.domains:
         objects = subject.objects(domain)
-        logits = subject.logits(objects)
-        shown = find_mistakes(logits, objects, subject.classes, subject.limit)
-        wrong = np.count_nonzero(logits.argmax(1).numpy() != objects.labels)
+        answers = subject.answers(objects)
+        shown = find_mistakes(answers, objects, subject.classes, subject.limit)
+        wrong = np.count_nonzero(answers.guesses.numpy() != objects.labels)
         part = f"; the {len(shown)} most confident" if len(shown) < wrong else ""
         titled[f"{domain}: {wrong} of {len(objects)} wrong{part}"] = shown
     return plots.mistake_grids(titled)
@@ -186,7 +189,8 @@ def gallery(subject: Subject) -> Figure:
                 rows[f"simulated, {views} view{'s' * (views > 1)}" if views else "simulated room"] = [
                     None
                     if cloud is None
-                    else normalise(scanner(torch.tensor(cloud)[None], torch.tensor([views])))[0].numpy()
+                    else normalise(scanner(normalise(torch.tensor(cloud)[None]), torch.tensor([views])))[0].numpy()
+                    * radii_of(cloud)
                     for cloud in rows[first]
                 ]
     rows |= {domain: _one_of_each(subject, domain, labels) for domain in others}
@@ -202,7 +206,7 @@ def _task_names(spec: Spec, augment: Augment) -> list[str]:
 
 def augmentations(subject: Subject) -> Figure:
     """Each of the augmentation's corruptions, left in the object's own pose, then whole draws of it."""
-    augment, domain = build(subject.config["augment"]), subject.domains[0]
+    augment, domain = build_augment(subject.config["augment"], subject.config, "augment"), subject.domains[0]
     labels = _pictured(subject, [domain], 4)
     points = torch.from_numpy(np.stack([cloud for cloud in _one_of_each(subject, domain, labels) if cloud is not None]))
     views = {"original": points}

@@ -9,8 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pointdg.data.units import radii_of
 from pointdg.errors import printable
 from pointdg.inference.mistakes import Mistake
+from pointdg.inference.scores import UNKNOWN
 from pointdg.report.clouds import AWAY, DEPTHS, RIGHT, UP
 from pointdg.report.plots import colour, label, panels
 
@@ -34,7 +36,8 @@ def confusion_matrices(matrices: Sequence[Mapping[str, tuple[Sequence[str], Any]
             for y, x in np.argwhere(shares):
                 shade = "white" if shares[y, x] > 55 else "black"
                 ax.text(x, y, str(counts[y][x]), ha="center", va="center", color=shade, size=size, in_layout=False)
-            ax.set_xticks(range(len(classes)), [*map(label, classes)], rotation=45, ha="right", rotation_mode="anchor")
+            answers = [*map(label, classes), UNKNOWN][: shares.shape[1]]
+            ax.set_xticks(range(len(answers)), answers, rotation=45, ha="right", rotation_mode="anchor")
             ax.set_yticks(range(len(classes)), [*map(label, classes)])
             ax.tick_params(labelsize=size * 9 / 7)
             ax.set(title=label(title), xlabel="predicted class", ylabel="true class")
@@ -78,7 +81,9 @@ def cloud_grid(
     quantity: str = "",
     floor: bool = False,
 ) -> Figure:
-    """z-up clouds (N, 3), seen from a little above. They are shaded by depth, or by `values` (N) if given."""
+    """z-up clouds (N, 3), seen from a little above, all to one scale. They are shaded by depth, or by `values` (N)."""
+    widest = max((float(radii_of(cloud)) for row in rows.values() for cloud in row if cloud is not None), default=1)
+    rows = {name: [None if cloud is None else cloud / widest for cloud in row] for name, row in rows.items()}
     figure, axes = panels(len(rows), len(columns), 1.45, 1.5)
     figure.set_figwidth(figure.get_figwidth() + (1.2 if values else 0.3))
     every = np.concatenate([each for row in values.values() for each in row]) if values else np.array(DEPTHS)

@@ -21,8 +21,9 @@ from pointdg.data.benchmark import Benchmark
 from pointdg.data.held_out import TestSet, load_test_sets
 from pointdg.errors import UserError, require_choice
 from pointdg.inference.checkpoint import Checkpoint
+from pointdg.inference.classifier import Answers, Classifier
 from pointdg.inference.evaluation import read_as_trained
-from pointdg.inference.scoring import outputs, seen_by
+from pointdg.inference.scoring import answers_for, as_read, outputs, seen_by
 from pointdg.models.parts import PartClassifier
 from pointdg.models.pooled import PooledClassifier
 from pointdg.runs import CONFIG, current_config
@@ -62,10 +63,14 @@ class Subject:
         return devices(self.config)[0]
 
     @functools.cached_property
-    def model(self) -> PooledClassifier:
+    def classifier(self) -> Classifier:
         if self.checkpoint is None:
             raise UserError("This figure needs a model. Name a run's folder or its best.ckpt.")
-        return self.checkpoint.network(self.trust).to(self.device)
+        return Classifier(self.checkpoint, self.trust).to(self.device)
+
+    @property
+    def model(self) -> PooledClassifier:
+        return self.classifier.model
 
     @functools.cached_property
     def sources(self) -> list[str]:
@@ -105,7 +110,7 @@ class Subject:
         objects = objects[np.isin(objects.labels, wanted) if wanted else objects.labels != UNLABELLED]
         if not objects:
             raise UserError(f"{domain} has no objects of these classes. Choose other domains with --domains.")
-        return objects
+        return as_read(objects, self.answers(objects)) if self.checkpoint and clouds.readings is not None else objects
 
     def sample(self, objects: Objects) -> Objects:
         """At most `limit`, shared among the classes as evenly as they allow, and the same every time."""
@@ -135,9 +140,8 @@ class Subject:
             return outputs(lambda points: model.parts(points).features, objects, self.device).numpy()
         return self.part_features(objects, 8, objects.num_points // 4)
 
-    def logits(self, objects: Objects) -> Tensor:
-        """Calibrated, as in `predict`."""
-        return outputs(self.model, objects, self.device) / (self.checkpoint.temperature if self.checkpoint else 1)
+    def answers(self, objects: Objects) -> Answers:
+        return answers_for(self.classifier, objects)
 
 
 def load_subject(
@@ -158,6 +162,9 @@ def load_subject(
         raise UserError(f"{path} has no {CONFIG} beside it. Name the data too, as in benchmark=folder data.root=DIR.")
     stored = checkpoint.preprocessing
     config["data"].update({"num_points": stored["num_points"], "align": stored["align"]})
+    config["data"].update(
+        {"keep_scale": stored["keep_scale"] or None, "remove_background": stored["remove_background"] or None}
+    )
     return folder.name if Path(path).is_dir() or Path(path).stem == "best" else Path(path).stem, config, checkpoint
 
 

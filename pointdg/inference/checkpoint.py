@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor, nn
 
+from pointdg.backbones.frame import Frame
 from pointdg.data.copies import SIGNATURE_SIZE
 from pointdg.data.prepare import up_axis
 from pointdg.errors import UserError
@@ -19,11 +20,14 @@ from pointdg.files import write_bytes
 from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import Spec, build, locate, nested_specs
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Preprocessing(TypedDict):
-    """`up` and `columns` are by domain. Of a `published` benchmark, they have only what the user set."""
+    """`up`, `columns` and `units` are by domain. Of a `published` benchmark, they have only what the user set.
+
+    With `keep_scale`, `radii` has the typical one of each class, in millimetres.
+    """
 
     published: bool
     num_points: int
@@ -31,6 +35,11 @@ class Preprocessing(TypedDict):
     clean: bool | None
     up: dict[str, str]
     columns: dict[str, list[str | int] | None]
+    keep_scale: bool
+    units: dict[str, str]
+    radii: list[float]
+    any_orientation: bool
+    remove_background: bool
 
 
 class Training(TypedDict):
@@ -50,7 +59,8 @@ class Training(TypedDict):
 class Checkpoint:
     """`model` is the spec of the network, whose logits are divided by `temperature`.
 
-    `pretrained` names the weights from outside data that it descends from.
+    `pretrained` names the weights from outside data that it descends from. An object whose largest logit,
+    before that division, is under `threshold` is rejected.
     """
 
     model: Spec
@@ -60,6 +70,7 @@ class Checkpoint:
     training: Training
     temperature: float = 1.0
     pretrained: str | None = None
+    threshold: float | None = None
 
     def save(self, path: Path) -> None:
         # PyTorch's own writer reports a full disk as a mismatch of positions.
@@ -80,6 +91,10 @@ class Checkpoint:
                 _from_version_1(stored, path.with_name("results.json"))
             if stored["format_version"] <= 2:
                 stored |= {"temperature": 1.0, "pretrained": None}
+            if stored["format_version"] <= 3:
+                stored["threshold"] = None
+                stored["preprocessing"] |= {"keep_scale": False, "units": {}, "radii": []}
+                stored["preprocessing"] |= {"any_orientation": False, "remove_background": False}
             if stored["format_version"] <= FORMAT_VERSION:
                 return cls(**{field.name: stored[field.name] for field in fields(cls)})
         except Exception as error:
@@ -100,6 +115,8 @@ class Checkpoint:
         with torch.random.fork_rng(devices=[]):
             network = build(self.model, num_classes=len(self.classes))
         network.load_state_dict(self.state_dict)
+        if frame := Frame.of(self.preprocessing["radii"], self.preprocessing["any_orientation"]):
+            frame.fit_to(network)
         return network.eval()
 
 

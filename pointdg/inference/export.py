@@ -1,4 +1,4 @@
-"""A classifier as an ONNX file, with a NumPy module beside it that prepares raw scans."""
+"""A classifier as an ONNX file, with a module beside it that prepares raw scans."""
 
 import json
 import logging
@@ -13,7 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from pointdg import ops
-from pointdg.data import scans
+from pointdg.data import pieces, scans
+from pointdg.data.prepare import Preparation
+from pointdg.data.units import MILLIMETRES
 from pointdg.errors import UserError
 from pointdg.files import write_bytes, write_text
 from pointdg.inference.classifier import Classifier, finite
@@ -27,38 +29,55 @@ def prepare(scan: np.ndarray) -> np.ndarray:
     points = choose_points(scan, {count}, {up!r}, clean={clean})[0]
     return (points - points[0]).astype(np.float32)[None]
 '''
+_PREPARE_READINGS = '''
+
+def prepare(scan: np.ndarray) -> np.ndarray:
+    """The model's input (1, {readings}, {count}, 3): the guesses of `pointdg predict` at a raw scan's object."""
+    found = np.resize(choose_readings(scan, {count}, {up!r}, {readings})[0], ({readings}, {count}, 3))
+    return (found - found[0, 0]).astype(np.float32)[None]
+'''
 
 
 class _Deployed(nn.Module):
     to_z_up: Tensor
 
-    def __init__(self, classifier: Classifier, up: str) -> None:
+    def __init__(self, classifier: Classifier, up: str, unit: str | None) -> None:
         super().__init__()
-        self.classifier = classifier
+        self.classifier, self.unit = classifier, unit
         axes, signs = scans.TO_Z_UP[up]
         self.register_buffer("to_z_up", torch.eye(3)[:, axes] * torch.tensor(signs))
 
-    def forward(self, points: Tensor) -> Tensor:
-        points = points - points[:, :1]  # Exact, where the mean of far-off coordinates would be rounded.
-        points = (points - points.mean(1, keepdim=True)) @ self.to_z_up
-        radius = points.square().sum(2, keepdim=True).amax(1, keepdim=True).sqrt()
-        return self.classifier(points / radius).softmax(1)
+    def forward(self, points: Tensor) -> tuple[Tensor, ...]:
+        points = points if points.ndim == 4 else points[:, None]
+        points = points - points[:, :, :1]  # Exact, where the mean of far-off coordinates would be rounded.
+        points = (points - points.mean(2, keepdim=True)) @ self.to_z_up
+        if self.unit:
+            points = points * MILLIMETRES[self.unit]
+        else:
+            points = points / points.square().sum(3, keepdim=True).amax(2, keepdim=True).sqrt()
+        answers = self.classifier.answers(points)
+        return (answers.logits.softmax(1), answers.known) if self.classifier.rejects else (answers.logits.softmax(1),)
 
 
-def export_onnx(classifier: Classifier, path: Path, up: str | None = None, clean: bool | None = None) -> float:
+def export_onnx(
+    classifier: Classifier, path: Path, up: str | None = None, clean: bool | None = None, units: str | None = None
+) -> float:
     """Write both files once onnxruntime agrees with PyTorch, and return their largest difference."""
-    up = classifier.up_axis(up)
-    deployed = _Deployed(classifier, up).eval()
-    trial = 40 * torch.rand(5, classifier.num_points, 3, generator=torch.Generator().manual_seed(0)) + 7
+    up, preparation = classifier.up_axis(up), classifier.preparation(clean, units)
+    deployed = _Deployed(classifier, up, preparation.unit).eval()
+    trial = 40 * torch.rand(5, *preparation.shape, generator=torch.Generator().manual_seed(0)) + 7
+    if classifier.preprocessing["any_orientation"]:  # A cube has no principal axes.
+        trial = trial.square() * torch.tensor([0.03, 0.02, 0.01])
+    trial /= MILLIMETRES[preparation.unit or "mm"]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), ops.plain_forms():
-        expected = finite(deployed(trial)).numpy()
+        expected = finite(deployed(trial)[0]).numpy()
         try:
             program = torch.onnx.export(
                 deployed,
                 (trial[:2],),
                 input_names=["points"],
-                output_names=["probabilities"],
+                output_names=["probabilities", "known"] if classifier.rejects else ["probabilities"],
                 dynamic_shapes=[{0: "batch"}],
                 verbose=False,
             )
@@ -72,7 +91,8 @@ def export_onnx(classifier: Classifier, path: Path, up: str | None = None, clean
     model = program.model_proto
     for graph in (model.graph, *model.functions):
         _strip_traces(graph)
-    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes), "up": up})
+    named = {"classes": json.dumps(classifier.classes), "up": up}
+    onnx.helper.set_model_props(model, named | ({"units": preparation.unit} if preparation.unit else {}))
 
     content = model.SerializeToString()
     try:
@@ -83,10 +103,18 @@ def export_onnx(classifier: Classifier, path: Path, up: str | None = None, clean
     difference = float(np.abs(np.concatenate(found) - expected).max())
     if not difference <= _TOLERANCE:
         raise UserError(f"onnxruntime's probabilities differ from PyTorch's by {difference:.2g}. Nothing was written.")
-    preparation = _PREPARE.format(count=classifier.num_points, up=up, clean=classifier.cleans(clean))
-    write_text(preparation_path(path), Path(scans.__file__).read_text(encoding="utf-8") + preparation)
+    write_text(preparation_path(path), _preparation_module(preparation, up))
     write_bytes(path, content)
     return difference
+
+
+def _preparation_module(preparation: Preparation, up: str) -> str:
+    """pointdg's own source, so that the two can't differ."""
+    source, count = Path(scans.__file__).read_text(encoding="utf-8"), preparation.num_points
+    if not preparation.readings:
+        return source + _PREPARE.format(count=count, up=up, clean=preparation.clean)
+    more = re.sub(r"(?m)^from pointdg\..*\n", "", Path(pieces.__file__).read_text(encoding="utf-8"))
+    return f"{source}\n\n{more}" + _PREPARE_READINGS.format(count=count, up=up, readings=preparation.readings)
 
 
 def _strip_traces(graph: onnx.GraphProto | onnx.FunctionProto) -> None:

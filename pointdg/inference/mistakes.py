@@ -9,11 +9,14 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from torch import Tensor
+import torch
 
 from pointdg.data.batches import Objects
+from pointdg.data.units import radii_of
 from pointdg.errors import UserError
 from pointdg.files import write_bytes
+from pointdg.inference.classifier import Answers
+from pointdg.inference.scores import UNKNOWN
 
 KEPT = 24
 _MOST_POINTS = 1024
@@ -28,17 +31,19 @@ class Mistake:
     points: np.ndarray
 
 
-def find_mistakes(logits: Tensor, objects: Objects, classes: Sequence[str], most: int = KEPT) -> list[Mistake]:
-    """The most confident first."""
-    confidence, guesses = logits.double().softmax(1).amax(1).numpy(), logits.argmax(1).numpy()
-    order = np.argsort(-confidence, kind="stable")
+def find_mistakes(answers: Answers, objects: Objects, classes: Sequence[str], most: int = KEPT) -> list[Mistake]:
+    """The most confident first, and the rejected last."""
+    confidence, guesses = answers.logits.double().softmax(1).amax(1).numpy(), answers.guesses.numpy()
+    order = np.argsort(-confidence * answers.known.numpy(), kind="stable")
     wrong = order[guesses[order] != objects.labels[order]][:most]
     if not len(wrong):
         return []
-    drawn = np.random.default_rng(0).permutation(objects.num_points)[:_MOST_POINTS]
+    drawn, named = np.random.default_rng(0).permutation(objects.num_points)[:_MOST_POINTS], [*classes, UNKNOWN]
+    clouds = objects[wrong].readings()[torch.arange(len(wrong)), answers.reading[wrong]].numpy()
+    clouds /= radii_of(clouds)[:, None, None]
     return [
-        Mistake(name, classes[objects.labels[index]], classes[guesses[index]], float(confidence[index]), points[drawn])
-        for index, name, points in zip(wrong, objects[wrong].names(), objects[wrong].points().numpy(), strict=True)
+        Mistake(name, classes[objects.labels[index]], named[guesses[index]], float(confidence[index]), points[drawn])
+        for index, name, points in zip(wrong, objects[wrong].names(), clouds, strict=True)
     ]
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
+# What tables call the answer "none of these".
+UNKNOWN = "unknown"
+
 
 class Accuracy(TypedDict):
     """In percent. The class mean is over the classes present."""
@@ -17,7 +20,7 @@ class Corrupted(Accuracy):
 
 
 class Tally(Accuracy):
-    """The confusion matrix has a row for each true class."""
+    """The confusion matrix has a row for each true class and, if the model rejects, a last column for "unknown"."""
 
     per_class: dict[str, float]
     confusion: list[list[int]]
@@ -39,12 +42,22 @@ class Scores(Tally):
     robustness: NotRequired[list[Corrupted]]
 
 
+class Rejection(TypedDict):
+    """How many of a domain's objects are of the model's classes and of others, and how many of each it rejected."""
+
+    known: int
+    known_rejected: int
+    unknown: int
+    unknown_rejected: int
+
+
 class Scored(TypedDict):
-    """`unscored` has the reason for each domain that has no score."""
+    """`unscored` has the reason for each domain that has no score. `rejection` is empty unless the model rejects."""
 
     format_version: int
     classes: list[str]
     accuracy: dict[str, Scores]
+    rejection: dict[str, Rejection]
     unscored: dict[str, str]
 
 
@@ -53,13 +66,13 @@ class Evaluation(Scored):
     temperature: float
 
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def omissions(scored: Scored) -> Iterator[str]:
     """A sentence for everything that is missing from the scores."""
     for domain, scores in scored["accuracy"].items():
-        if scores["other_classes"]:
+        if scores["other_classes"] and domain not in scored["rejection"]:
             yield f"{domain}: {scores['other_classes']} objects of classes that the model lacks were left out."
         if scores["role"] == "transductive":
             yield f"{domain} is transductive: training saw scored objects, without their labels."

@@ -112,7 +112,7 @@ class SelfTraining(VirtualScanTraining):
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         source, (drawn, steps) = self.as_batch(batch), self._drawn
         points = self.scan_augment(torch.cat([scans[batch_idx::steps].points() for scans, _ in drawn]).to(self.device))
-        wanted = [F.one_hot(source.labels, len(self.class_counts)).float()]
+        wanted = [F.one_hot(source.labels, len(self.class_counts) + 1)[:, :-1].float()]
         wanted += [chances[batch_idx::steps].to(self.device) for _, chances in drawn]
         loss = self.cross_entropy(self(torch.cat([source.points, points])), torch.cat(wanted))
         self.log_losses({"loss": loss})

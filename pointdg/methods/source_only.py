@@ -7,5 +7,7 @@ from pointdg.methods.base import Method
 
 
 class SourceOnly(Method):
+    takes_any_frame = True
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         return {"loss": self.cross_entropy(self.model(batch.points), batch.labels)}

@@ -14,6 +14,7 @@ from pointdg.ops.geometry import (
     nearest_mask,
     spatial_order,
     square_distances,
+    window_max,
     z_buffer,
 )
 from pointdg.ops.pooling import gather_features, gather_rows, neighbour_max, neighbour_sum, product_max, row_max
@@ -38,5 +39,6 @@ __all__ = [
     "row_max",
     "spatial_order",
     "square_distances",
+    "window_max",
     "z_buffer",
 ]

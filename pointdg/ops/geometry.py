@@ -113,4 +113,10 @@ def z_buffer(pixel: Tensor, depth: Tensor, num_pixels: int) -> Tensor:
     given.floats("depth", depth, "B N")
     require_count("num_pixels", num_pixels)
     pixel = given.indices("pixel", pixel, "B N", num_pixels)
-    return depth.new_full((len(depth), num_pixels), torch.inf).scatter_reduce_(1, pixel, depth, "amin")
+    return primitives.z_buffer(pixel, widened(depth), num_pixels).to(depth.dtype)
+
+
+def window_max(images: Tensor) -> Tensor:
+    """The largest value in the 3 x 3 pixels around each pixel of images (B, H, W)."""
+    Arguments().floats("images", images, "B H W")
+    return primitives.window_max(widened(images)).to(images.dtype)

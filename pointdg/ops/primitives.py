@@ -161,3 +161,15 @@ def product_max_backward(grad: Tensor, x: Tensor, weight: Tensor, winners: Tenso
         grad_x.scatter_add_(1, part_winners[..., None].expand(-1, -1, x.shape[-1]), part_grad * weight)
         grad_weight = grad_weight + (part_grad * gather_rows(x, part_winners)).sum(0)
     return grad_x, grad_weight
+
+
+@primitive
+def z_buffer(pixel: Tensor, depth: Tensor, num_pixels: int) -> Tensor:
+    """(B, num_pixels): the least depth (B, N) on each pixel (B, N), or infinity."""
+    return depth.new_full((depth.shape[0], num_pixels), torch.inf).scatter_reduce_(1, pixel, depth, "amin")
+
+
+@primitive
+def window_max(images: Tensor) -> Tensor:
+    """Over 3 x 3 pixels of images (B, H, W)."""
+    return F.max_pool2d(images, 3, 1, 1)

@@ -1,6 +1,6 @@
 """The table that ends a run or an evaluation."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,9 +36,18 @@ def print_accuracy(scored: Scored, tracked: "Mapping[str, Tracked] | None" = Non
         if tracked and domain in tracked:
             figures += [f"{each['overall']:.1f}" for each in (tracked[domain]["last_five"], tracked[domain]["oracle"])]
         rows.append([domain, scores["role"], scores["split"], str(scores["count"]), *figures])
-    print_table(header + (["last five %", "best epoch (oracle) %"] if tracked else []), rows, text_columns=3)
+    if rows:
+        print_table(header + (["last five %", "best epoch (oracle) %"] if tracked else []), rows, text_columns=3)
+    if scored["rejection"]:
+        print_table(["rejected as unknown", "of the model's classes", "of other classes"], _rejection_rows(scored))
     for sentence in omissions(scored):
         say(sentence)
+
+
+def _rejection_rows(scored: Scored) -> Iterator[list[str]]:
+    for domain, each in scored["rejection"].items():
+        counts = (each["known_rejected"], each["known"]), (each["unknown_rejected"], each["unknown"])
+        yield [domain, *(f"{part} of {whole} ({part / whole:.1%})" if whole else "" for part, whole in counts)]
 
 
 def print_run(results: "Results") -> None:
@@ -48,6 +57,8 @@ def print_run(results: "Results") -> None:
         f"\n{config['choices']['method']} on {config['choices']['backbone']}, {results['setting']} from "
         f"{sources}: epoch {selection['epoch']} of {selection['epochs_trained']}, chosen by {selection['rule']}"
     )
+    if (scans := config["data"]["val_scans"]) and selection["val_accuracy"] is not None:
+        say(f"Validation: {selection['val_accuracy']:.1f}% of {scans} simulated scans of the training objects.")
     print_accuracy(results, results["tracked"])
     say(_calibration_note(results))
     if results["pretrained"]:
@@ -61,8 +72,10 @@ def print_run(results: "Results") -> None:
 def _calibration_note(results: "Results") -> str:
     fitted = results["calibration"]
     if fitted["calibrated"]:
-        scans = f"{fitted['scans']} simulated scans of validation objects"
-        return f"The confidence is calibrated on {scans}: temperature {fitted['temperature']:.2f}."
+        scans = f"simulated scans of {'training' if results['config']['data']['val_scans'] else 'validation'} objects"
+        note = f"The confidence is calibrated on {fitted['scans']} {scans}: temperature {fitted['temperature']:.2f}."
+        share = results["config"]["calibration"]["reject"]
+        return note + (f" The strangest {100 * share:g}% of those would be unknown." if share else "")
     asked = results["config"]["calibration"]["augment"]
     return f"The confidence is not calibrated{': there are no validation objects' if asked else ''}."
 

@@ -22,7 +22,19 @@ from pointdg.training.suggesting import suggest_labels
 
 SUGGESTED = 20
 _FIXED = ("backbone", "head", "model", "init_from", "target", "data.scans", "data.num_points", "data.align")
-_SOURCE = ("root", "cache_dir", "sources", "up", "clean", "columns", "target_split", "val_fraction")
+_FRAME = ("keep_scale", "any_orientation", "remove_background")
+_SOURCE = (
+    "root",
+    "cache_dir",
+    "sources",
+    "up",
+    "clean",
+    "columns",
+    "units",
+    "target_split",
+    "val_fraction",
+    "val_scans",
+)
 _SENSOR = "pointdg.transforms.scanner.VirtualScan"
 
 
@@ -68,7 +80,7 @@ def plan_adaptation(
 ) -> Run:
     keys = [*map(key_of, overrides)]
     for key in keys:
-        if within(key, *_FIXED) or key == "method":
+        if within(key, *_FIXED, *(f"data.{name}" for name in _FRAME)) or key == "method":
             raise UserError(f"{key} can't be set: adapt takes it from the model and the folder of scans. Remove it.")
     path = Path(model).expanduser().absolute()
     path = path / BEST if path.is_dir() else path
@@ -88,6 +100,13 @@ def plan_adaptation(
         given.append(override_for("++augment", earlier["augment"]))
     if earlier and earlier["calibration"]["augment"] and "calibration" not in keys:
         given.append(override_for("++calibration", earlier["calibration"]))
+    given += [f"data.{name}=true" for name in _FRAME if checkpoint.preprocessing.get(name)]
+    if earlier and earlier["method"].get("decoys"):  # Or it would unlearn what to turn down.
+        given += [override_for(f"++method.{name}", earlier["method"][name]) for name in ("decoys", "label_smoothing")]
+        given += [override_for(f"data.{name}", earlier["data"][name]) for name in ("batch_size", "dense_points")]
+    if checkpoint.threshold is not None and not earlier and "calibration" not in keys:
+        raise UserError(f"Without its {RESULTS}, the model's threshold can't be set again. Give the run's own folder.")
+    given = [each for each in given if key_of(each) not in keys]
     config = composer([*given, *overrides])
     if not any(within(key, "method.scan_augment") for key in keys):
         _no_bolder(config["method"]["scan_augment"]["pose"], config["augment"].get("pose") or {})

@@ -20,6 +20,7 @@ from pytorch_lightning.plugins import CheckpointIO, ClusterEnvironment
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from pointdg.backbones.base import Backbone
+from pointdg.backbones.frame import Frame
 from pointdg.config.compose import RUN_FOLDER
 from pointdg.config.schema import Config
 from pointdg.data.batches import Objects
@@ -32,6 +33,7 @@ from pointdg.specs import Spec, accepts, build, locate
 from pointdg.training.callbacks import AtomicCheckpointIO, Progress
 from pointdg.training.devices import devices, fastest_precision
 from pointdg.training.fine_tuning import load_weights
+from pointdg.transforms.augment import Augment
 
 _TIMING = ("interval", "frequency", "monitor")
 
@@ -81,12 +83,37 @@ def build_modules(config: Config, data: TrainingData, groups: Sequence[Objects])
     else:
         for backbone in (module for module in method.model.modules() if isinstance(module, Backbone)):
             backbone.load_pretrained()
+    if frame := Frame.of(data.radii if settings["keep_scale"] else [], bool(settings["any_orientation"])):
+        frame.fit_to(method.model)
+    if settings["keep_scale"]:
+        keep_scale(method)
     batches = method.augment, settings["batch_size"], config["seed"], method.views, method.view_tasks
     epochs = settings["epoch_counts"], method.balanced
     dense = [data.densely(group) for group in groups]
     return method, DomainData(
-        dense, data.validation, *batches, *epochs, steps=settings["epoch_steps"], scans=data.scans
+        dense,
+        data.validation,
+        *batches,
+        *epochs,
+        steps=settings["epoch_steps"],
+        scans=data.scans,
+        decoys=getattr(method, "decoys", None),
+        validates_on_scans=bool(settings["val_scans"]),
     )
+
+
+def build_augment(spec: Spec, config: Config, setting: str) -> Augment:
+    augment = build(spec)
+    if not callable(augment):
+        raise UserError(f"{setting} needs a _target_, as the files of augment/ have.")
+    if config["data"]["keep_scale"]:
+        keep_scale(augment)
+    return augment
+
+
+def keep_scale(module: torch.nn.Module) -> None:
+    for augment in (each for each in module.modules() if isinstance(each, Augment)):
+        augment.keep_scale()
 
 
 def instantiated(node: Any, folder: Path) -> Any:

@@ -1,46 +1,39 @@
-"""Fits a trained model's temperature on simulated scans of objects that it did not train on."""
+"""Fits a trained model's temperature, and its threshold for "unknown", on simulated scans of the source."""
 
-from collections.abc import Callable
-
-import numpy as np
 import torch
-from torch import Tensor
 
-from pointdg.config.schema import Calibration
-from pointdg.data.batches import Objects
+from pointdg.config.schema import Config
+from pointdg.data.batches import derived_seed
+from pointdg.data.domains import TrainingData
+from pointdg.data.simulated import evenly_by_class, simulate
 from pointdg.errors import UserError
 from pointdg.inference.calibration import fit_temperature
-from pointdg.inference.scoring import outputs
+from pointdg.inference.classifier import Classifier
+from pointdg.inference.scoring import answers_for
 from pointdg.runs import UNCALIBRATED, Calibrated
-from pointdg.specs import build
+from pointdg.training.building import build_augment
 from pointdg.transforms.augment import Augment
 
 
-def build_scanner(settings: Calibration) -> Augment | None:
-    scanner = build(settings["augment"])
-    if not (scanner is None or callable(scanner)):
-        raise UserError("calibration.augment needs a _target_, as the files of augment/ have.")
-    return scanner
+def build_scanner(config: Config) -> Augment | None:
+    settings, data = config["calibration"], config["data"]
+    if settings["reject"] and not (data["val_fraction"] or data["val_scans"]):
+        raise UserError("calibration.reject needs objects to scan. Set data.val_fraction or data.val_scans.")
+    return None if settings["augment"] is None else build_augment(settings["augment"], config, "calibration.augment")
 
 
-def calibrate(
-    network: Callable[[Tensor], Tensor], objects: Objects, settings: Calibration, seed: int, device: torch.device
-) -> Calibrated:
-    """`network` gives logits with no temperature. The scans are made on the CPU, to be the same for every device."""
-    scanner = build_scanner(settings)
+def calibrate(classifier: Classifier, data: TrainingData, config: Config) -> tuple[Calibrated, float | None]:
+    """For a classifier that has neither yet. The scans are of held-out objects, unless the run holds none out."""
+    scanner, settings, seed = build_scanner(config), config["calibration"], config["seed"]
+    objects = data.validation
+    if config["data"]["val_scans"]:
+        objects, seed = data.densely(data.train), derived_seed(seed, 1)
     if scanner is None or not objects:
-        return UNCALIBRATED.copy()
-    scanned = objects[_evenly_by_class(objects.labels, settings["scans_per_object"], settings["max_scans"], seed)]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        logits = outputs(lambda points: network(scanner(points).to(device)), scanned, torch.device("cpu"))
-    temperature = fit_temperature(logits, torch.from_numpy(scanned.labels))
-    return Calibrated(calibrated=True, temperature=temperature, scans=len(scanned))
-
-
-def _evenly_by_class(labels: np.ndarray, repeats: int, most: int, seed: int) -> np.ndarray:
-    """Each index `repeats` times. Where that is more than `most`, the largest classes give way."""
-    random = np.random.default_rng(seed)
-    pools = [np.tile(random.permutation(np.flatnonzero(labels == label)), repeats) for label in np.unique(labels)]
-    turns = np.concatenate([np.arange(len(pool)) for pool in pools])
-    return np.concatenate(pools)[np.argsort(turns, kind="stable")[:most]]
+        return UNCALIBRATED.copy(), None
+    chosen = evenly_by_class(objects, settings["scans_per_object"], settings["max_scans"], seed)
+    answers = answers_for(classifier, simulate(chosen, scanner, classifier.num_points, seed))
+    labels = torch.from_numpy(chosen.labels)
+    share = settings["reject"]
+    threshold = round(float(answers.logits.amax(1).quantile(share)), 4) if share else None
+    temperature = fit_temperature(answers.logits, labels)
+    return Calibrated(calibrated=True, temperature=temperature, scans=len(chosen)), threshold

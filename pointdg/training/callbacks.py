@@ -119,7 +119,7 @@ class History(Callback):
         row: Row = {}
         for domain, test in self.tracked.items():
             with _as_validated(trainer, method) as model:
-                scores = accuracies(outputs(model, test.objects, method.device), test.objects, self.classes)
+                scores = accuracies(outputs(model, test.objects, method.device).argmax(1), test.objects, self.classes)
             row[f"tracked/{domain}/overall"], row[f"tracked/{domain}/class_mean"] = (
                 scores["overall"],
                 scores["class_mean"],

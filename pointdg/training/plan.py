@@ -8,24 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pointdg.config.checks import check_method
-from pointdg.config.data import open_benchmark, open_scans, source_names
+from pointdg.config.data import open_benchmark, source_names
 from pointdg.config.schema import Config, checked
 from pointdg.data.benchmark import Benchmark
-from pointdg.data.clouds import OWN_SCANS
-from pointdg.data.dense import load_densely
-from pointdg.data.domains import TrainingData, load_training_data
-from pointdg.data.held_out import TestSet, load_test_sets
-from pointdg.data.prepare import up_axis
+from pointdg.data.domains import TrainingData
+from pointdg.data.held_out import TestSet, load_test_sets, require_same_units
 from pointdg.errors import UserError
 from pointdg.inference.checkpoint import Checkpoint, Preprocessing
-from pointdg.inference.classifier import agreed
-from pointdg.inference.scoring import seen_by
 from pointdg.runs import IDENTITY, LAST, RESULTS, Identity, Results, differences, folders_with, read_json, read_results
-from pointdg.specs import digest, locate
+from pointdg.specs import digest
 from pointdg.training.identity import identify
+from pointdg.training.loading import preprocessing_of, training_data
 
 DEFAULT_OUTPUTS = Path("outputs")
-_SCANS_UP, _SCANS_COLUMNS = "--up AXIS (or data.scans_up=)", "--columns X,Y,Z (or data.scans_columns=)"
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ class Run:
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return _preprocessing(self.config, self.benchmark)
+        return preprocessing_of(self.config, self.benchmark, self.data)
 
     def conflicts(self, stored: Stored) -> list[str]:
         """Why the stored weights are not this run's."""
@@ -111,7 +106,7 @@ class Run:
         if recalibrated and stored.has_its_weights():
             return False
         scored = {name: (each["split"], each["notes"]) for name, each in results["accuracy"].items()}
-        wanted = {name: (test.split, test.notes) for name, test in self.test_sets.items()}
+        wanted = {name: (test.split, test.notes) for name, test in self.test_sets.items() if test.objects}
         same_sets = results["data"]["fingerprint"] == self.fingerprint
         return same_sets and scored == wanted and results["unscored"].keys() == self.unscored.keys()
 
@@ -141,9 +136,15 @@ def plan(
     settings = config["data"].copy()
     settings["sources"] = sources = source_names(config, benchmark)
     config = {**config, "data": settings}
-    data = _training_data(config, benchmark, sources)
+    data = training_data(config, benchmark, sources)
     domains = [*sources, *benchmark.targets(sources)]
-    tests, unscored = load_test_sets(benchmark, domains, settings["target_split"], data.seen, data.classes, sources)
+    rejects = bool(config["calibration"]["reject"])
+    asked = settings["target_split"], data.seen, data.classes, sources, rejects
+    tests, unscored = load_test_sets(benchmark, domains, *asked)
+    if settings["val_scans"]:  # The source is then not meant to have objects to spare.
+        unscored = {domain: reason for domain, reason in unscored.items() if domain not in sources}
+    if settings["keep_scale"]:
+        require_same_units(tests, data.radii)
     identity = identify(config, data)
     run = Run(config, benchmark, data, tests, unscored | benchmark.unusable(), identity, time.perf_counter() - started)
 
@@ -169,48 +170,3 @@ def plan(
     if (stored := Stored.read(run.folder)) and not run.conflicts(stored):
         identity["id"] = stored.identity["id"]
     return replace(run, twins=[twin.folder for twin in twins])
-
-
-def _preprocessing(config: Config, benchmark: Benchmark) -> Preprocessing:
-    data, known = config["data"], benchmark.published and not isinstance(benchmark.up, str)
-    up = {name: benchmark.up_of(name) for name in ([*benchmark.up] if known else benchmark.domains)}
-    columns = {name: benchmark.preparation_of(name).columns for name in benchmark.domains if data["columns"]}
-    if data["scans"]:
-        start = Checkpoint.read(config["init_from"]).preprocessing if config["init_from"] else None
-        up[OWN_SCANS] = up_axis(data["scans_up"] or agreed(start["up"] if start else up, "z", "up axes", _SCANS_UP))
-        earlier = start["columns"] if start else columns
-        columns[OWN_SCANS] = data["scans_columns"] or agreed(earlier, None, "columns", _SCANS_COLUMNS)
-    return Preprocessing(
-        published=benchmark.published,
-        num_points=data["num_points"],
-        align=data["align"],
-        clean=data["clean"],
-        up=up,
-        columns={name: [*named] if named else None for name, named in columns.items()},
-    )
-
-
-def _training_data(config: Config, benchmark: Benchmark, sources: list[str]) -> TrainingData:
-    settings = config["data"]
-    data = load_training_data(benchmark, sources, settings["val_fraction"], config["seed"], config["target"])
-    if settings["val_fraction"] not in (0, 0.1) and (data.validation.column("sides") == "val").any():
-        raise UserError("data.val_fraction would do nothing: the source has a val split of its own. Remove it.")
-    if settings["scans"]:
-        stored = _preprocessing(config, benchmark)
-        folder = open_scans(config, stored["up"][OWN_SCANS], stored["columns"][OWN_SCANS])
-        data = data.with_scans(folder.objects(data.classes))
-    elif locate(config["method"]).takes_scans:
-        data = replace(data, target=None, scans=data.target)
-    if settings["dense_points"] and not data.target:
-        data = replace(data, dense=load_densely(benchmark, sources, settings["dense_points"]))
-    seen = data.seen
-    if config["init_from"]:
-        start = Checkpoint.read(config["init_from"])
-        axes = {axis for domain, axis in start.preprocessing["up"].items() if domain != OWN_SCANS} - {"z"}
-        seen = seen.after(seen_by(start))
-        if axes and not (settings["up"] or benchmark.published) and settings["align"]:
-            raise UserError(f"init_from's files had {' or '.join(sorted(axes))} up. Say what these have, with data.up.")
-    if settings["split_checkpoint"]:
-        teacher = Checkpoint.read(settings["split_checkpoint"])
-        seen = replace(seen, domains=sorted({*seen.domains, *teacher.training["seen"]}))
-    return replace(data, seen=seen)

@@ -15,8 +15,8 @@ from pointdg.files import write_csv
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.classifier import Classifier
 from pointdg.inference.mistakes import find_mistakes, write_mistakes
-from pointdg.inference.scores import FORMAT_VERSION, Accuracy
-from pointdg.inference.scoring import describe, outputs
+from pointdg.inference.scores import FORMAT_VERSION, UNKNOWN, Accuracy
+from pointdg.inference.scoring import judge
 from pointdg.runs import (
     BEST,
     MISTAKES,
@@ -42,15 +42,15 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
     started, device = time.perf_counter(), devices(run.config)[0]
     checkpoint, calibration = _finish_checkpoint(run, device)
     classifier, classes = Classifier(checkpoint, trust=True).to(device), checkpoint.classes
-    accuracy, mistakes, predictions = {}, {}, [("domain", "object", "class", "predicted", "confidence")]
-    for domain, test in run.test_sets.items():
-        logits = outputs(classifier, test.objects, device)
-        accuracy[domain] = describe(logits, test, classes)
-        mistakes[domain] = find_mistakes(logits, test.objects, classes)
-        answers = zip(test.objects.names(), test.objects.labels, *map(list, logits.softmax(1).max(1)), strict=True)
+    answers, accuracy, rejection = judge(classifier, run.test_sets)
+    mistakes, predictions = {}, [("domain", "object", "class", "predicted", "confidence")]
+    for domain, found in answers.items():
+        objects, named = run.test_sets[domain].objects, [*classes, UNKNOWN]
+        mistakes[domain] = find_mistakes(found, objects, classes)
+        rows = zip(objects.names(), objects.labels, found.guesses, found.logits.softmax(1).amax(1), strict=True)
         predictions += [
-            (domain, name, classes[label], classes[guess], round(confidence.item(), 4))
-            for name, label, confidence, guess in answers
+            (domain, name, classes[label], named[guess], round(confidence.item(), 4))
+            for name, label, guess, confidence in rows
         ]
     write_csv(run.folder / PREDICTIONS, predictions)
     write_mistakes(run.folder / MISTAKES, mistakes)
@@ -65,6 +65,7 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
         setting="adaptation" if adapted else "generalization",
         classes=classes,
         accuracy=accuracy,
+        rejection=rejection,
         unscored=run.unscored,
         pretrained=checkpoint.pretrained,
         calibration=calibration,
@@ -89,17 +90,19 @@ def score(run: Run, identity: Identity, split_seconds: float, training_objects: 
 def _finish_checkpoint(run: Run, device: torch.device) -> tuple[Checkpoint, Calibrated]:
     """Adds to best.ckpt what training does not decide. Its weights stay as they are."""
     config, stored = run.config, Checkpoint.read(run.folder)
-    network = stored.network(trust=True).to(device)
-    calibration = calibrate(network, run.data.validation, config["calibration"], config["seed"], device)
+    raw = Classifier(replace(stored, temperature=1.0, threshold=None), trust=True).to(device)
+    (calibration, threshold), network = calibrate(raw, run.data, config), raw.model
     inherited = Checkpoint.read(config["init_from"]).pretrained if config["init_from"] else None
     finished = replace(
         stored,
         # There may be new targets.
         preprocessing=run.preprocessing if stored.training["complete"] else stored.preprocessing,
         temperature=calibration["temperature"],
+        threshold=threshold,
         pretrained=inherited or getattr(getattr(network, "backbone", None), "pretrained", None) or stored.pretrained,
     )
-    if any(getattr(finished, name) != getattr(stored, name) for name in ("preprocessing", "temperature", "pretrained")):
+    later = ("preprocessing", "temperature", "threshold", "pretrained")
+    if any(getattr(finished, name) != getattr(stored, name) for name in later):
         finished.save(run.folder / BEST)
     return finished, calibration
 

@@ -48,7 +48,7 @@ _WAYS_OUT = "Set another output_dir, or add --retrain (in Python, retrain=True) 
 
 def execute(run: Run, retrain: bool = False) -> Results:
     """A finished training is not repeated, and an interrupted one resumes."""
-    build_scanner(run.config["calibration"])  # A mistake in it should not wait for the end of training.
+    build_scanner(run.config)  # A mistake in it should not wait for the end of training.
     if retrain:
         build_method(run.config, torch.ones(len(run.data.classes)), 2)  # A mistyped setting should move nothing.
         set_aside(run.folder)

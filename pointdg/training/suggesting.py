@@ -6,6 +6,7 @@ from pointdg.data.batches import UNLABELLED
 from pointdg.files import write_csv
 from pointdg.inference.classifier import BATCH_SIZE, load
 from pointdg.inference.labelling import worth_labelling
+from pointdg.inference.scores import UNKNOWN
 from pointdg.runs import TO_LABEL
 from pointdg.training.devices import devices
 from pointdg.training.plan import Run
@@ -28,6 +29,6 @@ def suggest_labels(run: Run, count: int) -> list[tuple[str, str, float]]:
         names = scans.names()
         for index in worth_labelling(answers, count, seed):
             answer = answers[index]
-            rows.append((names[index], answer.label, round(answer.probabilities[answer.label], 2)))
+            rows.append((names[index], answer.label or UNKNOWN, round(max(answer.probabilities.values()), 2)))
         write_csv(run.folder / TO_LABEL, [HEADER, *rows])
     return rows

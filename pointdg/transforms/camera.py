@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pointdg import ops
 from pointdg.transforms.pose import rotation
+from pointdg.transforms.sampling import for_some
 
 _USUAL_POINTS = 1024
 _LEAST_RESOLUTION = 8
@@ -30,14 +31,19 @@ class Camera(NamedTuple):
 
     def project(self, points: Tensor, resolution: int) -> tuple[Tensor, Tensor]:
         """Each point's pixel and depth, (B, N)."""
-        right, ahead, up = (self.axes.mT @ points.mT).unbind(1)
-        depth = ahead + self.distance
-        zoom = self.focal_length / depth * (resolution / 2)
-        column, row = ((side * zoom + resolution / 2).clamp(0, resolution - 1).long() for side in (right, up))
-        return row * resolution + column, depth
+        right, depth, up = (self.axes.mT @ points.mT).unbind(1)
+        zoom = self.focal_length * (resolution / 2) / depth.add_(self.distance)
+        column, row = (side.mul_(zoom).add_(resolution / 2).clamp_(0, resolution - 1).floor_() for side in (right, up))
+        return column.add_(row, alpha=resolution).long(), depth
 
     def render(self, points: Tensor, resolution: int) -> Tensor:
         return depth_image(*self.project(points, resolution), resolution)
+
+    def along(self, direction: Tensor, depth: Tensor) -> Tensor:
+        """How far in a direction (B, 3) the surface at each pixel of depth images lies."""
+        right, ahead, up = (direction[:, None] @ self.axes).mT[..., None].unbind(1)
+        slopes = pixel_centres(depth) / self.focal_length[..., None]
+        return (right * slopes + ahead + up * slopes.mT).mul_(depth).sub_(ahead * self.distance[..., None])
 
     def unproject(self, across: Tensor, upward: Tensor, depth: Tensor) -> Tensor:
         """(B, n, 3): the points at image coordinates and depths (B, n)."""
@@ -60,20 +66,13 @@ def pixel_centres(images: Tensor) -> Tensor:
     return (torch.arange(resolution, device=images.device) + 0.5) * 2 / resolution - 1
 
 
-def window_max(images: Tensor) -> Tensor:
-    """Over 3 x 3 pixels. The images go in as channels, which PyTorch pools several times faster."""
-    stacked = images[None].contiguous(memory_format=torch.channels_last)
-    return F.max_pool2d(stacked, 3, 1, 1)[0].contiguous()
+def close_gaps(depth: Tensor, wide: Tensor | None = None) -> Tensor:
+    """Morphological closing: fills the gaps between a surface's points, and keeps its outline and slope.
 
-
-def close_gaps(depth: Tensor) -> Tensor:
-    """Morphological closing: fills the gaps between a surface's points, and keeps its outline and slope."""
-    return window_max(-window_max(-depth))
-
-
-def close_wide_gaps(depth: Tensor) -> Tensor:
-    """The same over 5 x 5 pixels."""
-    return window_max(close_gaps(-window_max(-depth)))
+    It is over 3 x 3 pixels, and over 5 x 5 in the images that `wide` (B) marks.
+    """
+    spread = ops.window_max(-depth).neg_()
+    return ops.window_max(spread if wide is None else for_some(wide, close_gaps, spread, spread))
 
 
 def window_sum(images: Tensor) -> Tensor:

@@ -38,6 +38,12 @@ def euler_rotation(angles: Tensor) -> Tensor:
     return rotation(angles[:, 0], 0) @ rotation(angles[:, 1], 1) @ rotation(angles[:, 2], 2)
 
 
+def any_rotation(like: Tensor) -> Tensor:
+    """(B, 3, 3): every orientation equally likely."""
+    turns, height = uniform(like, 0, 2 * math.pi, 2), uniform(like, -1, 1)
+    return rotation(turns[:, 0], 2) @ rotation(height.acos(), 0) @ rotation(turns[:, 1], 2)
+
+
 def normalising(points: Tensor, matrix: Tensor | None = None) -> Affine:
     """The map that applies `matrix`, then moves the centroid to 0 and the farthest point to distance 1."""
     if matrix is None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pointdg.errors import UserError
 from pointdg.transforms.camera import Camera, close_gaps, depth_image, resolution_for
-from pointdg.transforms.sampling import happens, uniform
+from pointdg.transforms.sampling import for_some, happens, uniform
 
 _RESOLUTION = 20
 _DISTANCE = (3.0, 5.0)
@@ -48,11 +48,17 @@ class RoomScan:
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The points (B, N, 3), some moved to the surroundings, and a mask (B, N) of those that are recorded."""
-        kept = self._seen(points) | ~happens(points, self.chance, 1)
-        kept &= self._whole(points) | ~happens(points, self.hole_chance, 1)
-        share = uniform(points, 0, self.surroundings, 1) * happens(points, self.surroundings_chance, 1)
+        everything, surrounded = (
+            torch.ones_like(points[..., 0], dtype=torch.bool),
+            happens(points, self.surroundings_chance),
+        )
+        kept = for_some(happens(points, self.chance), self._seen, points, everything)
+        kept = kept & for_some(happens(points, self.hole_chance), self._whole, points, everything)
+        share = uniform(points, 0, self.surroundings, 1) * surrounded[:, None]
         around = torch.rand_like(points[..., 0]) < share * kept.float().mean(1, keepdim=True)
-        return torch.where(around[..., None], _floor_and_wall(points), points), kept | around
+        return torch.where(
+            around[..., None], for_some(surrounded, _floor_and_wall, points, points), points
+        ), kept | around
 
     def _seen(self, points: Tensor) -> Tensor:
         (least, most), resolution = self.cameras, resolution_for(points, _RESOLUTION)

@@ -1,5 +1,7 @@
 """Random numbers on a batch's device, and the way back to a fixed point count."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -14,6 +16,19 @@ def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
 def happens(like: Tensor, chance: float, *shape: int) -> Tensor:
     """(B, *shape), each true with this chance."""
     return uniform(like, 0, 1, *shape) < chance
+
+
+def for_some(chosen: Tensor, work: Callable[[Tensor], Tensor], inputs: Tensor, others: Tensor) -> Tensor:
+    """`work(inputs)` in the rows that `chosen` (B) marks, and `others` in the rest.
+
+    A GPU works on all, since picking them out would make the host wait for it.
+    """
+    if not inputs.is_cpu:
+        return torch.where(chosen.view(-1, *[1] * (others.ndim - 1)), work(inputs), others)
+    rows = chosen.nonzero()[:, 0]
+    if len(rows) == len(inputs):
+        return work(inputs)
+    return others.index_copy(0, rows, work(inputs.index_select(0, rows))) if len(rows) else others
 
 
 def draw_categories(chances: Tensor, count: int) -> Tensor:
@@ -33,7 +48,7 @@ def squared_distances(points: Tensor, centre: Tensor) -> Tensor:
 
 def shuffled(points: Tensor) -> Tensor:
     """So that the first points of each cloud are a fair sample of it."""
-    return points[:, torch.rand_like(points[0, :, 0]).argsort()]
+    return points.index_select(1, torch.randperm(points.shape[1], device=points.device))
 
 
 def refill(points: Tensor, keep: Tensor, count: int | None = None) -> Tensor:

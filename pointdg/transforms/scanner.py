@@ -1,5 +1,6 @@
 """A virtual depth sensor: what one or several handheld views of an object would record."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -7,18 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pointdg.transforms.camera import (
-    Camera,
-    close_gaps,
-    close_wide_gaps,
-    pixel_centres,
-    resolution_for,
-    window_max,
-    window_sum,
-)
+from pointdg import ops
+from pointdg.transforms.camera import Camera, close_gaps, pixel_centres, resolution_for, window_sum
 from pointdg.transforms.corruptions import Corruption
+from pointdg.transforms.pose import any_rotation, rotation
 from pointdg.transforms.room import RoomScan
-from pointdg.transforms.sampling import draw_categories, happens, random_directions, refill, uniform
+from pointdg.transforms.sampling import draw_categories, for_some, happens, random_directions, refill, uniform
 
 _GLANCE_RESOLUTION = 16
 _GLANCE_DISTANCE = 5.0
@@ -34,9 +29,16 @@ _HIDDEN_ABOVE, _HIDDEN_BELOW = (0.7, 0.95), (0.1, 0.6)
 _UNEVENNESS = 2.0
 
 
+@functools.cache
+def _enlarging(cells: int, size: int, mode: str, device: torch.device) -> Tensor:
+    """(size, cells): interpolation along one axis, as a product."""
+    return F.interpolate(torch.eye(cells)[None, None], (size, cells), mode=mode)[0, 0].to(device)
+
+
 def _field(images: Tensor, cells: int, mode: str = "bicubic") -> Tensor:
     """Smooth noise of about unit deviation."""
-    return F.interpolate(images.new_empty(len(images), 1, cells, cells).normal_(), images.shape[-1], mode=mode)[:, 0]
+    enlarge = _enlarging(cells, images.shape[-1], mode, images.device).to(images.dtype)
+    return enlarge @ images.new_empty(len(images), cells, cells).normal_() @ enlarge.T
 
 
 class VirtualScan(Corruption):
@@ -71,6 +73,8 @@ class VirtualScan(Corruption):
         thinning_chance: float = 0.0,
         thinnest: int = 128,
         room: RoomScan | None = None,
+        any_side: bool = False,
+        least_recorded: float = 0.0,
     ) -> None:
         super().__init__()
         self.num_tasks = len(views)
@@ -81,6 +85,9 @@ class VirtualScan(Corruption):
         self.cuts, self.closing_chance, self.blotch_chance = cuts, closing_chance, blotch_chance
         self.hiding_chance, self.streak_chance, self.streak = hiding_chance, streak_chance, streak
         self.thinning_chance, self.thinnest, self.room = thinning_chance, thinnest, room
+        self.any_side, self.least_recorded = any_side, least_recorded
+        # Only task 0 samples dense clouds by their order.
+        self.takes_the_first = views[0] > 0
 
     def draw_tasks(self, points: Tensor) -> Tensor:
         return draw_categories(self.chances, len(points))
@@ -89,13 +96,18 @@ class VirtualScan(Corruption):
         return self.from_dense(points, tasks, points.shape[1])
 
     def from_dense(self, points: Tensor, tasks: Tensor, size: int) -> Tensor:
-        result = refill(*self.room(points), size) if self.room else points[:, :size]
-        result = result + F.normalize(torch.randn_like(result), dim=-1) * uniform(points, 0, self.roughness, 1, 1)
+        result = for_some(tasks == 0, lambda some: self._whole(some, size), points, points[:, :size])
         view_of_point = torch.arange(size, device=points.device) % tasks[:, None].clamp(min=1)
         for view in range(self.num_tasks - 1):
-            taken = (view_of_point == view) & (tasks[:, None] > 0)
-            result = torch.where(taken[..., None], self._scan(points, size), result)
-        return self._thinned(result) if self.thinning_chance and size > self.thinnest else result
+            scans = for_some(tasks > view, lambda some: self._scan(some, size), points, result)
+            result = torch.where((view_of_point == view)[..., None], scans, result) if view else scans
+        if not self.thinning_chance or size <= self.thinnest:
+            return result
+        return for_some(happens(result, self.thinning_chance), self._thinned, result, result)
+
+    def _whole(self, points: Tensor, size: int) -> Tensor:
+        result = refill(*self.room(points), size) if self.room else points[:, :size]
+        return result + F.normalize(torch.randn_like(result), dim=-1) * uniform(points, 0, self.roughness, 1, 1)
 
     def _thinned(self, points: Tensor) -> Tensor:
         """Sparse clouds, which are sparser on one side."""
@@ -103,19 +115,26 @@ class VirtualScan(Corruption):
         slope = random_directions(points) * uniform(points, 0, _UNEVENNESS, 1)
         density = (points @ slope[..., None])[..., 0].exp()
         kept = torch.rand_like(density) < share * density / density.mean(1, keepdim=True)
-        return refill(points, kept | ~happens(points, self.thinning_chance, 1))
+        return refill(points, kept)
 
     def _scan(self, points: Tensor, size: int) -> Tensor:
         (lowest, highest), (nearest, farthest) = self.elevation, self.distance
         elevation = uniform(points, math.radians(lowest), math.radians(highest))
         camera = Camera.at(self._azimuth(points), elevation, uniform(points, nearest, farthest))
+        turn = any_rotation(points) if self.any_side else rotation(torch.zeros_like(elevation), 2)
+        camera, upward = Camera(turn @ camera.axes, camera.distance), turn[..., 2]
         depth = camera.render(points, resolution_for(points, self.resolution))
-        depth = torch.where(happens(depth, self.closing_chance, 1, 1), close_wide_gaps(depth), close_gaps(depth))
-        seen = depth.isfinite()
-        depth = depth.where(seen, 0)
-        recorded = seen & self._past_occluder(depth) & self._facing(depth, seen) & self._unhidden(camera, depth, points)
+        depth = close_gaps(depth, happens(depth, self.closing_chance))
+        seen, depth = depth < torch.inf, depth.nan_to_num(posinf=0)
+        heights = upward[:, None] @ points.mT
+        low, high = heights.amin(2, keepdim=True), heights.amax(2, keepdim=True)
+        recorded = seen & self._past_occluder(depth) & self._facing(depth, seen)
+        recorded &= self._unhidden(camera.along(upward, depth).sub_(low).div_(high - low + 1e-12))
         for _ in range(self.cuts):
             recorded &= self._in_frame(seen)
+        if self.least_recorded:
+            too_little = recorded.sum((1, 2), keepdim=True) < self.least_recorded * seen.sum((1, 2), keepdim=True)
+            recorded = torch.where(too_little, seen, recorded)
         # A view that is blocked altogether falls back on all that it would have seen.
         return self._sample(camera, self._distorted(depth, seen), seen, recorded + 1e-4 * seen, size)
 
@@ -150,18 +169,14 @@ class VirtualScan(Corruption):
         clear |= ~happens(depth, self.blotch_chance, 1, 1)
         return clear & (((centres - x).abs() > width) | ((centres[:, None] - y).abs() > height))
 
-    def _unhidden(self, camera: Camera, depth: Tensor, points: Tensor) -> Tensor:
+    def _unhidden(self, height: Tensor) -> Tensor:
         """Things lie on top of furniture, and stand in front of its lower part."""
-        centres, size = pixel_centres(depth), depth.shape[-1]
-        across, upward = centres.expand(size, -1).flatten(), centres[:, None].expand(-1, size).flatten()
-        low, high = points[..., 2].aminmax(dim=1, keepdim=True)
-        height = (camera.unproject(across, upward, depth.flatten(1))[..., 2] - low) / (high - low)
-        top = (height > uniform(depth, *_HIDDEN_ABOVE, 1)) & happens(depth, self.hiding_chance, 1)
-        bottom = (height < uniform(depth, *_HIDDEN_BELOW, 1)) & happens(depth, self.hiding_chance, 1)
-        return ~(top | bottom).view_as(depth)
+        top, bottom = happens(height, self.hiding_chance, 2, 1, 1).unbind(1)
+        highest = uniform(height, *_HIDDEN_ABOVE, 1, 1).where(top, torch.inf)
+        return (height <= highest) & (height >= uniform(height, *_HIDDEN_BELOW, 1, 1).where(bottom, -torch.inf))
 
     def _facing(self, depth: Tensor, seen: Tensor) -> Tensor:
-        span = window_max(depth) + window_max((-depth).where(seen, -torch.inf))
+        span = ops.window_max(depth) + ops.window_max((-depth).where(seen, -torch.inf))
         steepest = uniform(depth, *_STEEPEST, 1, 1) * 2 / depth.shape[-1]
         return (span < steepest) | ~happens(depth, self.grazing_chance, 1, 1)
 

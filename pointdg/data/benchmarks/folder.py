@@ -1,4 +1,4 @@
-"""The user's own data: `<root>/<domain>/<class>/[train|test/][<object>/]<files>`."""
+"""The user's own data: `<root>/<domain>/<class>/[train|test/][<object>/]<files>`, or `<root>/<domain>/<class>.stl`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from pointdg.data.benchmarks.folder_splits import mark_test_objects, split_of_fo
 from pointdg.data.clouds import Clouds
 from pointdg.data.copies import same_objects
 from pointdg.data.listing import BadFiles, Listing
-from pointdg.data.objects import is_foreign, is_readable, is_stack, visible_entries, walk
+from pointdg.data.objects import is_foreign, is_mesh, is_readable, is_stack, visible_entries, walk
 from pointdg.data.readers import SUFFIXES
 from pointdg.errors import UserError, require_choice
 
@@ -143,9 +143,10 @@ def _has_classes(folder: Path) -> bool:
     try:
         return any(
             is_stack(parts[-1])
+            or (len(parts) == 1 and is_mesh(folder / parts[0]))
             or (
                 any(name.lower() == "valid" or not split_of_folder(name) for name in parts[:-1])
-                and (is_readable(parts[-1]) or is_foreign(parts[-1]))
+                and (is_readable(folder, parts) or is_foreign(parts[-1]))
             )
             for parts in walk(folder)
         )

@@ -18,7 +18,7 @@ from pointdg.data.benchmarks.folder_splits import (
 from pointdg.data.benchmarks.folder_stacks import stack_items, variant_problems
 from pointdg.data.clouds import class_key
 from pointdg.data.listing import Item, Listing
-from pointdg.data.objects import is_foreign, is_note, is_readable, is_stack, walk
+from pointdg.data.objects import is_foreign, is_mesh, is_note, is_readable, is_stack, walk
 from pointdg.data.readers import READERS, naming
 from pointdg.errors import UserError
 
@@ -55,11 +55,16 @@ def read_layout(
 
     left_out["that match benchmark.ignore"] = [prefix + "/".join(parts) for parts in files if ignored(parts)]
     files = [parts for parts in files if not is_note(parts[-1]) and not ignored(parts)]
-    places = _places(files, prefix, listing.problems, by_subfolder)
-    stems = {(*parts[:-1], parts[-1].rpartition(".")[0]) for parts in files if is_readable(parts[-1])}
+    readable = {parts for parts in files if is_readable(folder, parts)}
+    places = _places(files, readable, prefix, listing.problems, by_subfolder)
+    stems = {(*parts[:-1], parts[-1].rpartition(".")[0]) for parts in readable}
+    # Each mesh is a class only where nothing else says what the classes are.
+    loose_meshes = not any(places[parts[:-1]].class_name or is_stack(parts[-1]) for parts in readable)
     lists = [folder / parts[0] for parts in files if len(parts) == 1 and is_split_list(parts[0])]
     for parts in files:
         place, inner, (stem, _, suffix) = places[parts[:-1]], "/".join(parts), parts[-1].rpartition(".")
+        if loose_meshes and len(parts) == 1 and is_mesh(folder / inner):
+            place = place._replace(class_name=unicodedata.normalize("NFC", stem))
         thing = "/".join([place.side, place.class_name, place.inner[0] if place.inner else f"{stem}."])
         item = Item(f"{folder}/{inner}", prefix + inner, place.class_name, up, None, place.side, thing)
         if is_stack(inner):
@@ -70,7 +75,7 @@ def read_layout(
                 listing.problems.append(str(error))
         elif not place.class_name:
             left_out["outside any class folder"] += [] if Path(item.path) in lists else [item.name]
-        elif is_readable(parts[-1]):
+        elif parts in readable:
             listing.items.append(item)
         elif (*parts[:-1], stem) in stems or _COMPANIONS.fullmatch(parts[-1].lower()):
             left_out[f"of type .{suffix.lower()}"].append(item.name)
@@ -90,8 +95,10 @@ def read_layout(
     return listing
 
 
-def _places(files: Sequence[Parts], prefix: str, problems: list[str], by_subfolder: bool) -> dict[Parts, Place]:
-    splits = _split_folders(files, prefix, problems)
+def _places(
+    files: Sequence[Parts], readable: set[Parts], prefix: str, problems: list[str], by_subfolder: bool
+) -> dict[Parts, Place]:
+    splits = _split_folders(files, readable, prefix, problems)
     places = {}
     for folders in dict.fromkeys(parts[:-1] for parts in files):
         side, below = (split_of_folder(folders[0]), folders[1:]) if {*folders[:1]} & splits else ("", folders)
@@ -102,7 +109,7 @@ def _places(files: Sequence[Parts], prefix: str, problems: list[str], by_subfold
         places[folders] = Place(class_name, side, tuple(inner) if by_subfolder else ())
 
     # A level at which every class has just one folder, such as meshes/, tells no two objects apart.
-    used = {parts[:-1] for parts in files if is_readable(parts[-1]) and places[parts[:-1]].class_name}
+    used = {parts[:-1] for parts in readable if places[parts[:-1]].class_name}
     while used and all(places[folders].inner for folders in used):
         firsts = {(*places[folders][:2], places[folders].inner[0]) for folders in used}
         if len(firsts) > len({first[:2] for first in firsts}):
@@ -111,11 +118,11 @@ def _places(files: Sequence[Parts], prefix: str, problems: list[str], by_subfold
     return places
 
 
-def _split_folders(files: Sequence[Parts], prefix: str, problems: list[str]) -> set[str]:
+def _split_folders(files: Sequence[Parts], readable: set[Parts], prefix: str, problems: list[str]) -> set[str]:
     """The domain's own folders that are splits. One that is named like a split may be a class: valid, or train."""
     children: dict[str, set[str]] = defaultdict(set)
     for parts in files:
-        if len(parts) > 1 and not is_stack(parts[-1]) and (is_readable(parts[-1]) or is_foreign(parts[-1])):
+        if len(parts) > 1 and not is_stack(parts[-1]) and (parts in readable or is_foreign(parts[-1])):
             children[parts[0]].add(parts[1] if len(parts) > 2 else "")
     named = {parts[0] for parts in files if len(parts) > 1 and split_of_folder(parts[0])}
     classes, splits = children.keys() - named, set()

@@ -50,7 +50,7 @@ class Toy(Benchmark):
         count = self.per_class[split]
         names = [f"{domain}/{design}/{split}#{row}" for design in DESIGNS for row in range(count)]
         labels = [label for label in range(len(DESIGNS)) for _ in range(count)]
-        content = Content(tuple(DESIGNS), names, labels, self.num_points, self._blocks(domain, split))
+        content = Content(tuple(DESIGNS), names, labels, (self.num_points, 3), self._blocks(domain, split))
         return cached(self._cache_file(domain, split, count), VERSION, lambda: content)
 
     def _blocks(self, domain: str, split: str) -> Iterator[Prepared]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointdg.data.readers import depth
 from pointdg.data.readers.columns import parse_columns
 from pointdg.data.readers.shape import MAX_FILE_BYTES, Shape, check_count
 from pointdg.errors import UserError
@@ -28,6 +29,7 @@ READERS = {
     }.items()
     for suffix in suffixes
 }
+DEPTH_SUFFIX = ".png"
 STACK_SUFFIXES = (".h5", ".hdf5")
 SUFFIXES = (*READERS, *STACK_SUFFIXES)
 TABLE_READERS = ("arrays", "text")
@@ -37,7 +39,7 @@ def read_cloud(path: str | Path, mesh_points: int = 2048, columns: Sequence[str 
     """One object's (N, 3) points as stored, holes included.
 
     Args:
-        path: A mesh or a scan.
+        path: A mesh, a scan, or a depth image with its camera beside it.
         mesh_points: How many points to sample on a mesh.
         columns: Where a table or an array has x, y and z: three header names, or three numbers counted from 1.
 
@@ -48,16 +50,25 @@ def read_cloud(path: str | Path, mesh_points: int = 2048, columns: Sequence[str 
         return read_shape(Path(path), columns).cloud(mesh_points)
 
 
-def read_shape(path: Path, columns: Sequence[str | int] | None = None) -> Shape:
+def read_shape(
+    path: Path,
+    columns: Sequence[str | int] | None = None,
+    intrinsics: depth.Intrinsics | None = None,
+    mask: str | Path | None = None,
+) -> Shape:
     chosen = parse_columns(columns)
     suffix = path.suffix.lower()
     size = path.stat().st_size
-    if suffix not in READERS:
+    if suffix not in (*READERS, DEPTH_SUFFIX):
         raise UserError(f"not a format that holds one object. Convert it to one of {', '.join(READERS)}")
     if size == 0:
         raise UserError("the file is empty")
     if size > MAX_FILE_BYTES:
         raise UserError(f"{size >> 20} MiB is over the limit of {MAX_FILE_BYTES >> 20} MiB. Thin it out first")
+    if suffix == DEPTH_SUFFIX:
+        return depth.read(path, intrinsics, mask)
+    if intrinsics is not None or mask:
+        raise UserError("intrinsics and a mask are for depth images. Leave them out")
     reader = import_module(f"{__name__}.{READERS[suffix]}")
     shape = reader.read(path, chosen) if READERS[suffix] in TABLE_READERS else reader.read(path)
     check_count(len(shape.points))

@@ -10,11 +10,32 @@ from typing import BinaryIO
 import numpy as np
 
 from pointdg.data.readers.columns import Columns, check_positions, name_them, positions
+from pointdg.data.readers.depth import DepthCamera, Intrinsics
 from pointdg.data.readers.shape import MAX_FILE_BYTES, Shape
-from pointdg.data.readers.unnamed import first_coordinate, has_a_point_per_column, refuse_image, refuse_matrix
+from pointdg.data.readers.unnamed import (
+    MAX_CHANNELS,
+    first_coordinate,
+    has_a_point_per_column,
+    refuse_image,
+    refuse_matrix,
+)
 from pointdg.errors import UserError
 
 POINT_KEYS = ("points", "xyz", "pos", "vertices", "coords", "pointcloud", "pc", "data")
+_LEAST_PIXELS, _PROBED_PIXELS = 16, 16384
+
+
+def shape_of_array(array: np.ndarray, intrinsics: Intrinsics | None = None, mask: np.ndarray | None = None) -> Shape:
+    """Points (N, 3), an organised cloud (H, W, 3), or with `intrinsics` a depth image (H, W)."""
+    if intrinsics is not None:
+        if array.ndim != 2 or array.dtype.kind not in "ui":
+            raise UserError(f"A depth image is H × W raw counts, not {array.dtype} of shape {array.shape}.")
+        return Shape(DepthCamera.of(intrinsics).points(array, None if mask is None else np.asarray(mask)), unit="mm")
+    if mask is not None and array.shape[:-1] != np.shape(mask):
+        raise UserError(f"A mask of shape {np.shape(mask)} does not fit points of shape {array.shape}.")
+    if mask is not None:
+        return Shape(array[np.asarray(mask) != 0])
+    return Shape(array.reshape(-1, array.shape[2]) if array.ndim == 3 else array)
 
 
 def read(path: Path, columns: Columns | None) -> Shape:
@@ -110,11 +131,26 @@ def _checked(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def is_organised(grid: np.ndarray) -> bool:
+    """Whether it has a point for each pixel, so that neighbours lie close both ways."""
+    if grid.ndim != 3 or min(grid.shape[:2]) < _LEAST_PIXELS or not 3 <= grid.shape[2] <= MAX_CHANNELS:
+        return False
+    rows, columns = np.random.default_rng(0).integers(np.subtract(grid.shape[:2], 1), size=(_PROBED_PIXELS, 2)).T
+    corners = grid[[rows, rows + 1, rows], [columns, columns, columns + 1], :3].astype(np.float64)
+    here, *beside = corners[:, (np.isfinite(corners).all(axis=2) & corners.any(axis=2)).all(axis=0)]
+    if len(here) < _LEAST_PIXELS:
+        return False
+    apart, down, across = (np.median(np.linalg.norm(here - other, axis=1)) for other in (np.roll(here, 1, 0), *beside))
+    return bool(max(down, across) < 0.2 * apart and max(down, across) < 5 * min(down, across))
+
+
 def _as_table(array: np.ndarray) -> np.ndarray:
     table = array.squeeze(array.shape.index(1)) if array.ndim == 3 and 1 in array.shape else array
+    if table.ndim == 3 and is_organised(table):
+        return table.reshape(-1, table.shape[2])
     if table.ndim > 2:
         raise UserError(
-            f"an array of shape {array.shape} could be one organised cloud or many objects. "
+            f"an array of shape {array.shape} is not smooth enough for an organised cloud, and could be many objects. "
             "Reshape it to N × 3, or save one object a file"
         )
     if table.ndim != 2 or table.shape[1] < 3:

@@ -18,7 +18,7 @@ def read(path: Path) -> Shape:
     with contained(), pye57.E57(str(path)) as file:
         counts = [file.get_header(index).point_count for index in range(file.scan_count)]
         check_declared_points(sum(counts))
-        return Shape(np.concatenate([_scan(file, index) for index, count in enumerate(counts) if count]))
+        return Shape(np.concatenate([_scan(file, index) for index, count in enumerate(counts) if count]), unit="m")
 
 
 def _scan(file: pye57.E57, index: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from pointdg.data.readers.poses import moved, pose_matrices
 from pointdg.data.readers.shape import Shape, check_count
 from pointdg.errors import UserError
 
-# Converters that copy coordinates into a GLB as they are, instead of turning them to glTF's y-up.
+# Converters that copy coordinates into a GLB as they are, instead of turning them to glTF's metres and y-up.
 COPYING_EXPORTERS = re.compile("trimesh|open3d|assimp|open asset import|vcglib|pygltflib|^$", re.IGNORECASE)
 READ_OR_HARMLESS = re.compile(
     "mesh_gpu_instancing|mesh_quantization|node_visibility|material|texture|technique|light|animation|xmp|_RTC"
@@ -24,7 +24,7 @@ REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 def read(path: Path) -> Shape:
     document = Document(path.read_bytes())
     copied = COPYING_EXPORTERS.search(document.json["asset"].get("generator", ""))
-    return Shape(*scene_geometry(document), up=None if copied else "y")
+    return Shape(*scene_geometry(document)) if copied else Shape(*scene_geometry(document), up="y", unit="m")
 
 
 def scene_geometry(document: Document) -> tuple[np.ndarray, np.ndarray | None]:

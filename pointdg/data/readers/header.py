@@ -68,6 +68,15 @@ def named_columns(above: list[str], row: str, delimiter: str | None, given: Colu
     return []
 
 
+def named_unit(above: list[str]) -> str | None:
+    """The unit, if a header gives x, y and z the same one, as in x_mm or X (m)."""
+    for line in reversed(above):
+        found = re.findall(rf"(?<![a-z])([xyz])[ _(\[/]+{UNIT}(?![a-z/^²])", line.lower())
+        if {axis for axis, _ in found} == {*"xyz"} and len({unit for _, unit in found}) == 1:
+            return found[0][1]
+    return None
+
+
 def refuse_unknown_header(above: list[str], delimiter: str | None, width: int) -> None:
     """Titles and placeholders pass: they say nothing about the columns."""
     for line in reversed(above):

@@ -32,7 +32,7 @@ def read(path: Path) -> Shape:
     if not within_degrees(points):
         return Shape(points)
     if height_unit := _geographic_height_unit(header):
-        return Shape(in_metres(points, height_unit))
+        return Shape(in_metres(points, height_unit), unit="m")
     if max(header.scales[:2]) <= min(1e-6, header.scales[2] / 5000):
         raise UserError(
             f"x and y have the precision of degrees, but it names no coordinate system in degrees. {PROJECT}"

@@ -13,11 +13,12 @@ MAX_POINTS = 20_000_000
 
 @dataclass(frozen=True)
 class Shape:
-    """(N, 3) points; (F, 3) triangles if it is a mesh; the up axis if the file itself settles it."""
+    """(N, 3) points; (F, 3) triangles if it is a mesh; the up axis and the unit if the file itself settles them."""
 
     points: np.ndarray
     faces: np.ndarray | None = None
     up: str | None = None
+    unit: str | None = None
 
     def cloud(self, mesh_points: int) -> np.ndarray:
         if self.faces is None or not len(self.faces):

@@ -43,7 +43,7 @@ def read(path: Path) -> Shape:
     if not document or not meshed:
         raise UserError("it holds no surfaces. If its parts are in other files, export the assembly as one")
     vertices, faces = scene_geometry(document)
-    return Shape(vertices * MILLIMETRES_PER_METRE, faces)
+    return Shape(vertices * MILLIMETRES_PER_METRE, faces, unit="mm")
 
 
 def _to_glb(data: bytes) -> bytes:

@@ -11,6 +11,7 @@ from pointdg.data.readers.arrays import coordinates
 from pointdg.data.readers.cells import COMMENT, PADDING, split
 from pointdg.data.readers.columns import Columns, name_them, positions
 from pointdg.data.readers.degrees import refuse_degrees
+from pointdg.data.readers.header import named_unit
 from pointdg.data.readers.lines import open_text
 from pointdg.data.readers.shape import Shape, check_complete
 from pointdg.data.readers.table_form import TableForm, find_form
@@ -57,7 +58,7 @@ def read(path: Path, columns: Columns | None) -> Shape:
     if not summaries and _ends_in_its_sum(points):
         points = points[:-1]
     refuse_degrees(points)
-    return Shape(points)
+    return Shape(points, unit=named_unit(above))
 
 
 def _opening(file: TextIO) -> tuple[list[str], list[int]]:

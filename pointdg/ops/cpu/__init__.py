@@ -3,6 +3,7 @@
 from pointdg.ops.cpu.dense import add_product, cross_product, cross_scatter, product, scatter_matrix
 from pointdg.ops.cpu.edge_layer import edge_layer, edge_layer_backward
 from pointdg.ops.cpu.edges import neighbour_argmax, neighbour_spread, neighbour_sum
+from pointdg.ops.cpu.images import window_max, z_buffer
 from pointdg.ops.cpu.kernel_points import kernel_collect, kernel_spread
 from pointdg.ops.cpu.maxima import product_max, product_max_backward
 from pointdg.ops.cpu.norm import column_moments, norm_backward, norm_forward
@@ -28,4 +29,6 @@ __all__ = [
     "product_max",
     "product_max_backward",
     "scatter_matrix",
+    "window_max",
+    "z_buffer",
 ]
