@@ -11,3 +11,4 @@ head:
   widths: [512, 256]
   dropout: [0.5, 0.5]
   slope: 0.2
+  norm: null  # batch; or layer, or none

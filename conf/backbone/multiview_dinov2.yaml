@@ -15,3 +15,4 @@ head:
   widths: [512, 256]
   dropout: [0.0, 0.0]
   slope: 0.0
+  norm: null  # batch; or layer, or none

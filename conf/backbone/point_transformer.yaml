@@ -10,3 +10,4 @@ head:
   widths: [256, 64]
   dropout: [0.0, 0.0]
   slope: 0.0
+  norm: null  # batch; or layer, or none

@@ -1,7 +1,7 @@
 """The settings of a run, as plain dictionaries that mypy checks in the code and pydantic at run time."""
 
 import functools
-from typing import Annotated, Any, Literal, TypedDict, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
@@ -62,6 +62,7 @@ class Head(TypedDict):
     widths: list[Positive]
     dropout: list[Annotated[float, Field(ge=0, le=1)]]
     slope: float
+    norm: NotRequired[Literal["batch", "layer", "none"] | None]
 
 
 @with_config(CLOSED)
