@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pointdg import ops
+from pointdg.errors import require_choice
 from pointdg.transforms.pose import euler_rotation
 from pointdg.transforms.sampling import random_directions, refill, squared_distances, uniform
 
@@ -25,12 +26,21 @@ def holed(points: Tensor, share: Tensor) -> Tensor:
     return distances >= distances.sort().values.gather(1, dropped)
 
 
-def unoccluded(points: Tensor, grid: Tensor, largest_grid: int) -> Tensor:
-    """Keeps the front point of each pixel of a grid x grid image of the unit ball, from a random side."""
+def unoccluded(points: Tensor, grid: Tensor, largest_grid: int, cells: str = "pixels") -> Tensor:
+    """Keeps the front point of each cell of a grid x grid image of the unit ball, from a random side.
+
+    The papers' code rounds only after it has combined row and column. Its cells are thin slanted "strips", or where
+    it adds the two, diagonal "bands" across the whole image.
+    """
     view = points @ euler_rotation(uniform(points, 0, 2 * math.pi, 3))
-    cells = ((view[..., 1:] + 1) * grid[:, None, None] / 2).long().clamp(0, largest_grid - 1)
-    pixel, depth = cells[..., 0] * largest_grid + cells[..., 1], view[..., 0]
-    return depth <= ops.z_buffer(pixel, depth, largest_grid**2).gather(1, pixel)
+    depth, place = view[..., 0], (view[..., 1:] + 1) * grid[:, None, None] / 2
+    if cells == "pixels":
+        row, column = place.long().clamp(0, largest_grid - 1).unbind(-1)
+        cell = row * largest_grid + column
+    else:
+        row, column = place.clamp(0, largest_grid).unbind(-1)
+        cell = (row * (grid[:, None] if cells == "strips" else 1) + column).long().clamp(max=largest_grid**2 - 1)
+    return depth <= ops.z_buffer(cell, depth, largest_grid**2).gather(1, cell)
 
 
 class Corruption(nn.Module):
@@ -47,13 +57,24 @@ class Corruption(nn.Module):
 
 
 class MetaSetsTasks(Corruption):
-    """The identity, then a task for each density gain, each dropped share and each occlusion pixel size."""
+    """The identity, then a task for each density gain, each dropped share and each occlusion pixel size.
+
+    `occlusion_cells` are those of `unoccluded`, by default "pixels".
+    """
 
     kinds: Tensor
     strengths: Tensor
 
-    def __init__(self, density: Sequence[float], dropping: Sequence[float], occlusion: Sequence[float]) -> None:
+    def __init__(
+        self,
+        density: Sequence[float],
+        dropping: Sequence[float],
+        occlusion: Sequence[float],
+        occlusion_cells: str | None = None,
+    ) -> None:
         super().__init__()
+        self.occlusion_cells = occlusion_cells or "pixels"
+        require_choice("augment.corruption.occlusion_cells", self.occlusion_cells, ["pixels", "strips", "bands"])
         grids = [int(2 / pixel_size) for pixel_size in occlusion]
         families = [[0.0], density, dropping, grids]
         tasks = [(kind, float(strength)) for kind, family in enumerate(families) for strength in family]
@@ -66,7 +87,7 @@ class MetaSetsTasks(Corruption):
         # Every corruption runs on every cloud: picking out each one's clouds would make a GPU wait for the host.
         kind, strength = self.kinds[tasks], self.strengths[tasks]
         keep = thinned(points, strength * (kind == 1)) & holed(points, strength * (kind == 2))
-        keep &= unoccluded(points, strength, self.largest_grid) | (kind != 3)[:, None]
+        keep &= unoccluded(points, strength, self.largest_grid, self.occlusion_cells) | (kind != 3)[:, None]
         return refill(points, keep)
 
 
