@@ -17,7 +17,6 @@ from pointdg.inference.classifier import Classifier, agreed
 from pointdg.inference.scores import FORMAT_VERSION, Corrupted, Evaluation
 from pointdg.inference.scoring import accuracies, describe, outputs
 from pointdg.transforms.graded import GRADED
-from pointdg.transforms.pose import normalise
 
 
 def read_as_trained(benchmark: Benchmark, domains: Sequence[str], stored: Preprocessing) -> None:
@@ -83,9 +82,7 @@ def _also_as_turned(seen: Seen, benchmark: Benchmark, domain: str, trained_up: s
 def _robustness(classifier: Classifier, test: TestSet, seed: int) -> list[Corrupted]:
     def scores(name: str, corrupt: Callable[[Tensor, float], Tensor], strength: float) -> Corrupted:
         torch.manual_seed(seed)
-        logits = outputs(
-            lambda points: classifier(normalise(corrupt(points, strength))), test.objects, classifier.device
-        )
+        logits = outputs(lambda points: classifier(corrupt(points, strength)), test.objects, classifier.device)
         found = accuracies(logits, test.objects, classifier.classes)
         return Corrupted(corruption=name, strength=strength, overall=found["overall"], class_mean=found["class_mean"])
 

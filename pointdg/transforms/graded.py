@@ -6,8 +6,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from pointdg.transforms.pose import rotation
+from pointdg.transforms import pointcloud_c
+from pointdg.transforms.pose import normalise, rotation
 from pointdg.transforms.sampling import random_directions, refill, uniform
+
+Corrupt = Callable[[Tensor, float], Tensor]
 
 
 def _without_lowest(points: Tensor, scores: Tensor, share: float) -> Tensor:
@@ -34,9 +37,21 @@ def tilt(points: Tensor, degrees: float) -> Tensor:
     return points @ (heading @ rotation(points.new_full((1,), math.radians(degrees)), 0) @ heading.mT)
 
 
-GRADED: dict[str, tuple[Callable[[Tensor, float], Tensor], tuple[float, ...]]] = {
-    "occlusion": (occlude, (0.25, 0.5, 0.75)),
-    "density": (thin, (0.5, 0.8, 0.95)),
-    "noise": (add_noise, (0.01, 0.03, 0.06)),
-    "tilt": (tilt, (10, 20, 40)),
+def _normalised(corrupt: Corrupt) -> Corrupt:
+    return lambda points, strength: normalise(corrupt(points, strength))
+
+
+# Each gives the clouds as the model is to see them. PointCloud-C's seven come last.
+GRADED: dict[str, tuple[Corrupt, tuple[float, ...]]] = {
+    "occlusion": (_normalised(occlude), (0.25, 0.5, 0.75)),
+    "density": (_normalised(thin), (0.5, 0.8, 0.95)),
+    "noise": (_normalised(add_noise), (0.01, 0.03, 0.06)),
+    "tilt": (_normalised(tilt), (10, 20, 40)),
+    "scale": (_normalised(pointcloud_c.scale), (1.6, 1.7, 1.8, 1.9, 2)),
+    "jitter": (add_noise, (0.01, 0.02, 0.03, 0.04, 0.05)),
+    "rotate": (pointcloud_c.rotate, (6, 12, 18, 24, 30)),
+    "drop_global": (pointcloud_c.drop_global, (0.25, 0.375, 0.5, 0.625, 0.75)),
+    "drop_local": (pointcloud_c.drop_local, (100, 200, 300, 400, 500)),
+    "add_global": (pointcloud_c.add_global, (10, 20, 30, 40, 50)),
+    "add_local": (pointcloud_c.add_local, (100, 200, 300, 400, 500)),
 }

@@ -40,7 +40,7 @@ def test_evaluate_agrees_with_training_and_grades_corruptions(trained, checkpoin
     command = ["evaluate", checkpoint, "benchmark=toy", "benchmark.test_per_class=3", "--robustness"]
     main([*command, "--json"])
     accuracy = json.loads(capsys.readouterr().out)["accuracy"]
-    assert [len(scores.pop("robustness")) for scores in accuracy.values()] == [12, 12, 12]
+    assert [len(scores.pop("robustness")) for scores in accuracy.values()] == [47, 47, 47]
     assert accuracy == trained["accuracy"]
     main([*command, "--domain", "scan"])
     table = capsys.readouterr().out
