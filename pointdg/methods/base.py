@@ -19,13 +19,15 @@ from pointdg.methods.schedules import Cosine
 from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import accepts
 from pointdg.transforms.augment import Augment
+from pointdg.transforms.mixing import RSMix
 
 
 class Method(LightningModule):
     """A method says which batches it wants, and turns one into `losses`. It may write `training_step` instead.
 
     A batch has `num_groups` blocks: the whole source, or its sub-domains, or if `adapting` the source and then the
-    unlabelled target. With several `views`, the blocks are augmentations of the same objects.
+    unlabelled target. With several `views`, the blocks are augmentations of the same objects. Under an augmentation
+    that mixes objects, a batch's `labels` are each class's share (B, classes), which `cross_entropy` takes too.
 
     Args:
         model: From clouds (B, N, 3) to logits.
@@ -85,6 +87,11 @@ class Method(LightningModule):
         self._loss_sums: dict[str, tuple[Tensor, int]] = {}
         self._step_has_loss = False
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
+        if isinstance(augment, RSMix) and self.needs_one_label:
+            raise UserError(
+                f"augment=rsmix gives a cloud two labels, and {type(self).__name__} compares clouds by their one "
+                "label. Choose another augment, or another method."
+            )
 
     def forward(self, points: Tensor) -> Tensor:
         """Logits (B, classes) for normalised z-up clouds (B, N, 3)."""
@@ -97,6 +104,11 @@ class Method(LightningModule):
     def view_tasks(self) -> Tensor | None:
         """(views): the corruption for each view of the next batch. By default each cloud draws its own."""
         return None
+
+    @property
+    def needs_one_label(self) -> bool:
+        """Whether it can't train on clouds that are mixed from several objects."""
+        return False
 
     @property
     def selectable(self) -> bool:
@@ -122,6 +134,12 @@ class Method(LightningModule):
     def cross_entropy(self, logits: Tensor, labels: Tensor, class_weights: Tensor | None = None) -> Tensor:
         costs = F.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
         return (costs if class_weights is None else costs * class_weights[labels]).mean()
+
+    def class_shares(self, labels: Tensor) -> Tensor:
+        """(B, classes), of labels (B) or of such shares. An unlabelled cloud's are all 0."""
+        if labels.ndim == 2:
+            return labels
+        return (labels[:, None] == torch.arange(len(self.class_counts), device=labels.device)).float()
 
     def blocks(self, x: Tensor) -> tuple[Tensor, ...]:
         """One value per cloud, split by sub-domain or view, each block gathered from all processes."""
@@ -151,12 +169,26 @@ class Method(LightningModule):
         steps = self.current_epoch * self.trainer.num_training_batches + index + 1
         for norm, momentum in self._momenta:
             norm.momentum = max(momentum, 1 / steps)
+        if isinstance(batch, Batch):
+            self._mix(batch)
 
     def as_batch(self, batch: Batch | Sequence[Tensor]) -> Batch:
         """An ordinary loader's (points, labels) are augmented here."""
         if isinstance(batch, Batch):
             return batch
-        return make_batch(batch[0], batch[1], self.augment, self.views, self.view_tasks())
+        batch = make_batch(batch[0], batch[1], self.augment, self.views, self.view_tasks())
+        self._mix(batch)
+        return batch
+
+    def _mix(self, batch: Batch) -> None:
+        """In place, so that any `training_step` gets it. Objects mix within their block, but for the target's."""
+        if not isinstance(self.augment, RSMix):
+            return
+        count = self.num_groups * self.views
+        target = self.num_groups - 1 if self.adapting and not self.takes_scans else None
+        blocks = enumerate(zip(batch.points.chunk(count), self.class_shares(batch.labels).chunk(count), strict=True))
+        mixed = [block if index % self.num_groups == target else self.augment.mix(*block) for index, block in blocks]
+        batch.points, batch.labels = map(torch.cat, zip(*mixed, strict=True))
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor | None:
         losses = self.losses(self.as_batch(batch))
@@ -206,13 +238,19 @@ class Method(LightningModule):
             group["lr"] *= group.get("lr_scale", 1)
         if self.scheduler_factory is None:
             return {"optimizer": optimizer}
-        settings, length = self.scheduler_settings, {}
+        settings = self.scheduler_settings
         if accepts(self.scheduler_factory, "total_steps"):
             steps = trainer.estimated_stepping_batches if settings["interval"] == "step" else self.epochs
-            length["total_steps"] = max(1, int(steps) // settings.get("frequency", 1))
-        scheduler = self.scheduler_factory(optimizer, **length)
+            scheduler = self.schedule(optimizer, max(1, int(steps) // settings.get("frequency", 1)))
+        else:
+            scheduler = self.scheduler_factory(optimizer)
         timing = settings if self.automatic_optimization else {}
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, **timing}}
+
+    def schedule(self, optimizer: Optimizer, total_steps: int) -> LRScheduler:
+        """The run's schedule, if it is one that has a length."""
+        assert self.scheduler_factory
+        return self.scheduler_factory(optimizer, total_steps=total_steps)
 
     def _with_backbone_apart(self, parameters: Iterable[Any]) -> list[Any]:
         """Parameters, or groups of them, with the backbone's in groups of their own if it has its own `lr_scale`."""

@@ -14,6 +14,7 @@ from pointdg.models.parts import PartClassifier
 
 class PDG(Method):
     views = 2
+    needs_one_label = True
     model: PartClassifier
 
     def __init__(

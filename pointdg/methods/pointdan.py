@@ -43,6 +43,10 @@ class PointDAN(Method):
         width = self.model.nodes.count * NODE_WIDTH
         self.attention = nn.ModuleList(NodeAttention(width) for _ in range(self.num_groups))
 
+    @property
+    def needs_one_label(self) -> bool:
+        return not self.adapting
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """The first update: both heads classify, and disagree beyond the first group as the encoder resists."""
         features = self.model.features(batch.points)

@@ -22,6 +22,7 @@ _LOSSES: dict[str, Callable[..., Tensor]] = {**_WEIGHTED, "hard": hard_mmd, "max
 class SUG(Method):
     uses_subdomains = True
     aligns = True
+    needs_one_label = True
 
     def __init__(
         self,
