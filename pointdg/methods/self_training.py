@@ -1,4 +1,4 @@
-"""Adaptation to real scans: their labels where they have any, and else the model's own answers.
+"""The self-training loop, and adaptation by it: to scans' labels where they have any, else to the model's answers.
 
 The source stays in every batch, so nothing is forgotten.
 """
@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pointdg.data.batches import UNLABELLED, Batch, Objects
+from pointdg.data.module import DomainData
 from pointdg.errors import UserError
+from pointdg.methods.base import Method
 from pointdg.methods.pseudo_labels import agreed_chances
 from pointdg.methods.virtual_scan import VirtualScanTraining
 from pointdg.transforms.augment import Augment
@@ -21,8 +22,56 @@ from pointdg.transforms.augment import Augment
 _MOST_LABELLED_AT_ONCE = 4096
 _CHUNK = 32
 
+# Scans, and the share of each class (n, classes) that each is to be given.
+Draw = tuple[Objects, Tensor]
 
-class SelfTraining(VirtualScanTraining):
+
+class SelfTrainingLoop(Method):
+    """Begins each epoch by drawing scans with the answers that are wanted of them, and deals them out to its steps."""
+
+    uses_target = True
+
+    def __init__(self, scan_augment: Augment, **common: Any) -> None:
+        super().__init__(**common)
+        self.scan_augment = scan_augment
+
+    def draw_scans(self, data: DomainData, steps: int, random: np.random.Generator) -> list[Draw]:
+        """This process's scans for an epoch of that many steps."""
+        raise NotImplementedError
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        data, steps = getattr(self.trainer, "datamodule", None), int(self.trainer.num_training_batches)
+        if not isinstance(data, DomainData) or not (data.scans if self.takes_scans else data.groups[1:]):
+            setting = "data.scans=" if self.takes_scans else "target="
+            name = type(self).__name__
+            raise UserError(f"{name} needs a DomainData with scans, such as pointdg.build gives with {setting}.")
+        random = np.random.default_rng([data.seed, self.current_epoch, self.trainer.global_rank])
+        self._drawn = self.draw_scans(data, steps, random), steps
+
+    @torch.no_grad()
+    def answers(self, objects: Objects) -> tuple[Tensor, Tensor]:
+        """Logits and features, on the CPU."""
+        self.model.eval()
+        with self.trainer.precision_plugin.forward_context():
+            chunks = objects.chunks(_CHUNK)
+            features = torch.cat([self.model.features(chunk.points().to(self.device)) for chunk in chunks])
+            logits = self.model.head(features)
+        self.model.train()
+        torch.clear_autocast_cache()
+        return logits.float().cpu(), features.float().cpu()
+
+    def with_scans(self, source: Tensor, labels: Tensor, batch_idx: int) -> tuple[Tensor, Tensor]:
+        """The source's clouds followed by this step's scans, and the shares of the classes that are wanted of them."""
+        drawn, steps = self._drawn
+        if not drawn:
+            return source, labels
+        points = self.scan_augment(torch.cat([scans[batch_idx::steps].points() for scans, _ in drawn]).to(self.device))
+        wanted = [self.class_shares(labels), *(shares[batch_idx::steps].to(self.device) for _, shares in drawn)]
+        return torch.cat([source, points]), torch.cat(wanted)
+
+
+class SelfTraining(SelfTrainingLoop, VirtualScanTraining):
     """Each epoch is a round, which begins by labelling the scans anew.
 
     Args:
@@ -35,7 +84,6 @@ class SelfTraining(VirtualScanTraining):
         **common: Those of `Method`.
     """
 
-    uses_target = True
     takes_scans = True
 
     def __init__(
@@ -48,20 +96,17 @@ class SelfTraining(VirtualScanTraining):
         evenness: float,
         **common: Any,
     ) -> None:
-        super().__init__(**common)
+        super().__init__(scan_augment, **common)
         if not all(0 <= share <= 1 for share in (labelled_share, warmup, evenness)):
             raise UserError("method.labelled_share, method.warmup and method.evenness must be from 0 to 1.")
         if scan_batch_size < 2 or neighbours < 1:
             raise UserError("method.scan_batch_size must be at least 2, and method.neighbours at least 1.")
-        self.scan_augment, self.scan_batch_size, self.labelled_share = scan_augment, scan_batch_size, labelled_share
+        self.scan_batch_size, self.labelled_share = scan_batch_size, labelled_share
         self.warmup, self.neighbours, self.evenness = warmup, neighbours, evenness
 
-    def on_train_epoch_start(self) -> None:
-        super().on_train_epoch_start()
-        data, trainer = getattr(self.trainer, "datamodule", None), self.trainer
-        if data is None or not getattr(data, "scans", None):
-            raise UserError("SelfTraining needs a DomainData with scans, such as pointdg.build gives with data.scans=.")
-        scans, steps = data.scans, int(trainer.num_training_batches)
+    def draw_scans(self, data: DomainData, steps: int, random: np.random.Generator) -> list[Draw]:
+        scans, trainer = data.scans, self.trainer
+        assert scans
         labelled = scans[scans.labels != UNLABELLED]
         counts = self._labelled_per_batch(len(labelled), len(scans), steps * trainer.world_size)
         count = counts[self.current_epoch]
@@ -69,13 +114,11 @@ class SelfTraining(VirtualScanTraining):
         start = (sum(counts[: self.current_epoch]) * trainer.world_size + trainer.global_rank * count) * steps
         order = np.random.default_rng(data.seed).permutation(len(labelled))
         turns = order.take(start + np.arange(steps * count), mode="wrap") if count else order[:0]
-        known = F.one_hot(torch.from_numpy(labelled.labels[turns]), len(self.class_counts)).float()
-        drawn = [(labelled[turns], known)]
+        drawn = [(labelled[turns], self.class_shares(torch.from_numpy(labelled.labels[turns])))]
         if self._guesses(self.current_epoch, len(labelled), len(scans)):
-            random = np.random.default_rng([data.seed, self.current_epoch, trainer.global_rank])
             wanted = max(1, round(self.scan_batch_size * (1 - self.labelled_share)))
             drawn.append(self._pseudo_labelled(scans, steps * wanted, random))
-        self._drawn = drawn, steps
+        return drawn
 
     def _guesses(self, epoch: int, labelled: int, scans: int) -> bool:
         """Labels go first, or the model's own answers would fix the mistakes in place that labels can undo."""
@@ -87,33 +130,20 @@ class SelfTraining(VirtualScanTraining):
         least = math.ceil(labelled / (batches * self.epochs))
         return [max(least, min(labelled, round(share * self.scan_batch_size))) for share in shares]
 
-    def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> tuple[Objects, Tensor]:
+    def _pseudo_labelled(self, scans: Objects, count: int, random: np.random.Generator) -> Draw:
         """`count` draws from the unlabelled scans, and their classes' probabilities.
 
         Training on the likeliest class of the surest scans instead lets one class swallow another that is like it.
         """
         unlabelled_first = np.lexsort((random.random(len(scans)), scans.labels != UNLABELLED))
         scans = scans[unlabelled_first[:_MOST_LABELLED_AT_ONCE]]
-        chances = agreed_chances(*self._answers(scans), torch.from_numpy(scans.labels), self.neighbours, self.evenness)
+        chances = agreed_chances(*self.answers(scans), torch.from_numpy(scans.labels), self.neighbours, self.evenness)
         draws = random.choice(np.flatnonzero(scans.labels == UNLABELLED), count)
         return scans[draws], chances[draws]
 
-    @torch.no_grad()
-    def _answers(self, scans: Objects) -> tuple[Tensor, Tensor]:
-        """Logits and features, on the CPU."""
-        self.model.eval()
-        with self.trainer.precision_plugin.forward_context():
-            features = torch.cat([self.model.features(each.points().to(self.device)) for each in scans.chunks(_CHUNK)])
-            logits = self.model.head(features)
-        self.model.train()
-        torch.clear_autocast_cache()
-        return logits.float().cpu(), features.float().cpu()
-
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
-        source, (drawn, steps) = self.as_batch(batch), self._drawn
-        points = self.scan_augment(torch.cat([scans[batch_idx::steps].points() for scans, _ in drawn]).to(self.device))
-        wanted = [F.one_hot(source.labels, len(self.class_counts)).float()]
-        wanted += [chances[batch_idx::steps].to(self.device) for _, chances in drawn]
-        loss = self.cross_entropy(self(torch.cat([source.points, points])), torch.cat(wanted))
+        source = self.as_batch(batch)
+        points, wanted = self.with_scans(source.points, source.labels, batch_idx)
+        loss = self.cross_entropy(self(points), wanted)
         self.log_losses({"loss": loss})
         return loss

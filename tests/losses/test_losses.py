@@ -12,6 +12,7 @@ from pytest import approx
 from pointdg.losses.adversarial import discrepancy, reverse_gradient
 from pointdg.losses.contrastive import info_nce, paired_cosine
 from pointdg.losses.mmd import hard_mmd, max_hard_mmd, mmd, soft_mmd
+from pointdg.losses.reconstruction import chamfer_loss
 from pointdg.losses.weights import class_weights, inverse_distance_weights, symmetric_kl
 
 S_LABELS, T_LABELS = torch.tensor([0, 0, 1, 2, 0, 1]), torch.tensor([0, 1, 1, 1, 2, 0])
@@ -128,3 +129,10 @@ def test_adversarial_pieces():
     reversed_x.square().sum().backward()
     assert reversed_x.tolist() == [1, 2] and x.grad.tolist() == [-1, -2]
     assert discrepancy(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.9, 0.1]]).log()).item() == approx(0.4)
+
+
+def test_chamfer_loss_adds_both_ways_and_pulls_towards_the_nearest():
+    predicted = torch.tensor([[[0.0, 0, 0], [1, 0, 0]]], requires_grad=True)
+    loss = chamfer_loss(predicted, torch.tensor([[[0.0, 0, 0], [4, 0, 0]]]))
+    loss.backward()
+    assert loss.item() == approx(1 / 2 + 9 / 2) and predicted.grad[0, :, 0].tolist() == approx([0, 1 - 3])

@@ -1,3 +1,5 @@
+from itertools import product, starmap
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -44,8 +46,15 @@ def one_step(method):
     return [f"method={method}", "trainer.max_epochs=1", "trainer.limit_train_batches=1", *small, *target]
 
 
-@pytest.mark.parametrize("backbone", Composer().options("backbone"))
-@pytest.mark.parametrize("method", Composer().options("method"))
+def pair(method, backbone):
+    """Methods with pretext tasks meet a backbone only in their shared heads, for which DefRec stands in."""
+    covered = method in ("rs", "gast", "slt", "glrv") and backbone != "pointnet"
+    return pytest.param(method, backbone, marks=[pytest.mark.slow] if covered else [])
+
+
+@pytest.mark.parametrize(
+    ("method", "backbone"), [*starmap(pair, product(Composer().options("method"), Composer().options("backbone")))]
+)
 def test_every_method_trains_every_parameter_of_every_backbone(train, gradients, method, backbone):
     train(*one_step(method), f"backbone={backbone}")
     assert gradients and not [name for name, finite in gradients.items() if not (finite and all(finite))]
@@ -68,6 +77,9 @@ def test_every_method_runs_in_bfloat16(train, gradients, method):
         "method=sug method.low.loss=none method.sample_weights=false method.class_weight_power=0",
         "method=sug backbone=dgcnn backbone.pooling=max_mean data.subset.by=geometric",
         "method=pointdan target=scan",
+        "method=pointdan target=scan model.nodes=4 augment=rsmix head.norm=none",
+        "method=metasets augment=pointwolf head.norm=layer method.tasks_per_step=1 trainer.max_epochs=1"
+        " backbone.t_nets=true backbone.t_net_norm=batch backbone.t_net_start=random",
     ],
 )
 def test_variants_train(train, gradients, variant):
