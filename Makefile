@@ -38,5 +38,5 @@ tables: $(READY)
 
 tables-toy: $(READY)
 	$(BIN)/python run.py -m experiment=all benchmark=toy output_dir=outputs/toy seed=0 \
-		benchmark.train_per_class=8 benchmark.test_per_class=2 data.num_points=32 model.nodes=8 backbone.pretrained=null \
+		benchmark.train_per_class=8 benchmark.test_per_class=2 data.num_points=32 model.nodes=8 method.queries=32 backbone.pretrained=null \
 		trainer.max_epochs=1 trainer.limit_train_batches=1 trainer.enable_progress_bar=false $(ARGS)

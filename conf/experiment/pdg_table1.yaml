@@ -20,7 +20,12 @@ rows:
     published: [59.0, 58.6, 47.9, 53.7, 55.3, 47.4, 53.7]
     published_oracle: [62.5, 59.4, 51.1, 57.3, 56.8, 50.9, 56.3]
   - label: [MetaSets, PointNet]
-    settings: {method: metasets, backbone: pointnet}
+    settings:
+      method: metasets
+      backbone: pointnet
+      backbone.t_nets: true
+      backbone.t_net_norm: batch
+      backbone.t_net_start: random
     published: [60.3, 52.4, 47.4, 51.8, 44.3, 45.6, 50.3]
     published_oracle: [66.3, 57.5, 54.4, 55.3, 50.3, 50.0, 55.6]
   - label: [MetaSets, DGCNN]
@@ -29,8 +34,8 @@ rows:
     published_oracle: [64.2, 60.6, 53.1, 60.3, 57.8, 50.8, 57.8]
   - label: [PDG, PointNet]
     settings: {method: pdg, backbone: pointnet}
-    published: [67.6, null, null, null, null, null, 57.1]
-    published_oracle: [69.4, null, null, null, null, null, 59.8]
+    published: [67.6, 58.5, null, null, null, 51.3, 57.1]
+    published_oracle: [69.4, 61.1, null, null, null, 53.9, 59.8]
   - label: [PDG, DGCNN]
     settings: {method: pdg, backbone: dgcnn}
     published: [65.3, 65.4, 55.2, 59.1, 59.3, 51.0, 59.2]

@@ -2,6 +2,9 @@ extends: _pdg
 title: "PDG, Table 3: variants of PDG"
 notes: ["The paper gives no settings for optimal transport, so that row is pointdg's own design."]
 settings: {benchmark: sim2real, method: pdg, backbone: pointnet}
+when:
+  # It shows the plain variant alone. Scoring the others where they are there lets Table 1 reuse these runs.
+  benchmark=sim2real: {benchmark.variants: available}
 sources: [modelnet]
 targets: [scanobjectnn]
 columns: [pairs]

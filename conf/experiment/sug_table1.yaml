@@ -9,7 +9,7 @@ rows:
     published: [42.5, 22.3, 32.4, 39.9, 23.5, 31.7, 34.2, 46.9, 40.6]
   - label: [PointDAN, PointNet]
     adaptation: true
-    settings: {method: pointdan, backbone: pointnet}
+    settings: {method: pointdan, backbone: pointnet, backbone.t_nets: true, backbone.t_net_norm: batch}
     published: [64.2, 33.0, 48.6, 47.6, 33.9, 40.8, 49.1, 64.1, 56.6]
   - label: [Random split, PointNet]
     settings: {method: pointdan, backbone: pointnet, data.split.by: random}

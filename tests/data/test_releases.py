@@ -164,6 +164,12 @@ def test_sim2real_maps_the_official_labels_for_each_source(sim2real, tmp_path, z
             assert_upright_and_labelled(sim2real().load(*case, [source]), seeds)
 
 
+def test_sim2real_scores_the_variants_that_are_available(sim2real, tmp_path):
+    assert sim2real(variants="available").targets(["modelnet"]) == ["scanobjectnn"]
+    save_h5(tmp_path / "root/h5_files/main_split/test_objectdataset.h5", range(15))
+    assert sim2real(variants="available").targets(["modelnet"]) == ["scanobjectnn", "scanobjectnn_bg"]
+
+
 def test_sim2real_targets_and_what_cannot_be_downloaded(sim2real):
     assert sim2real().targets(["shapenet"]) == ["scanobjectnn", "scanobjectnn_bg", "scanobjectnn_hard"]
     assert sim2real(variants=["scanobjectnn"]).targets(["modelnet"]) == ["scanobjectnn"]

@@ -159,7 +159,7 @@ def test_published_figures_stand_beside_official_data_alone(finish, tables, offi
     finish("experiment=sug_table2 method=sug", official=official)
     (table,) = tables("sug_table2", trust_official=True)
     text = [cell for row in table.grid().rows for cell in row]
-    assert all((each in text) == official for each in ("64.3", "GAST", "quoted", "84.8"))
+    assert all((each in text) == official for each in ("64.3", "84.8")) and "GAST" in text
     assert len(table.columns) == 9
     if official:
         assert line(table, "SUG", "PointNet")["M → S*", "published"].values == (40.7,)

@@ -37,9 +37,18 @@ def test_sugs_rows_all_train_as_sug():
     jobs = configs("sug_table2", "source=modelnet", "method=source_only")
     assert [job["seed"] for job in jobs] == [0, 0, 1, 1, 2, 2]
     assert [(job["choices"]["recipe"], job["choices"]["augment"], job["data"]["align"]) for job in jobs[:2]] == [
-        ("sug_pointnet", "turn", False),
-        ("sug_dgcnn", "turn", True),
+        ("sug_release_pointnet", "turn", False),
+        ("sug_release_dgcnn", "turn", True),
     ]
+    assert [(job["head"]["norm"], job["head"]["dropout"], job["optimizer"]["lr"]) for job in jobs[:2]] == [
+        ("none", [0.7, 0.7], 1e-4),
+        ("layer", [0.4, 0.4], 1e-3),
+    ]
+    assert {job["data"]["dense_points"] for job in jobs} == {2048}
+
+
+def test_every_row_runs():
+    assert not [row for name in table_names(COMPOSE) for row in load_experiment(name, COMPOSE).rows if row.quoted]
 
 
 @pytest.mark.parametrize(("overrides", "axis"), [([], 0), (["data.align=true"], 2)])
@@ -58,6 +67,14 @@ def test_pdgs_rows_use_the_whole_split_unless_they_need_validation():
     assert {(job["selection"], job["track_targets"], job["data"]["num_points"]) for job in jobs} == {
         ("last", True, 2048)
     }
+    _, metasets, pdg = jobs
+    assert [job["augment"]["corruption"]["occlusion_cells"] for job in (metasets, pdg)] == ["strips", "bands"]
+    assert (metasets["trainer"]["max_epochs"], pdg["model"]["template_std"]) == (200, 0.038)
+
+
+def test_pdgs_ablations_need_no_files_that_are_given_out_on_request(tmp_path):
+    (job,) = configs("pdg_table3", "seed=0", "method=source_only", f"data.root={tmp_path}")
+    assert Benchmarks()(job).targets(["modelnet"]) == ["scanobjectnn"]
 
 
 def test_toys_domains_stand_in_and_adaptation_has_a_job_per_target():
@@ -71,7 +88,8 @@ def test_toys_domains_stand_in_and_adaptation_has_a_job_per_target():
 
 def test_an_override_beats_a_fixed_setting_and_reaches_the_rows_that_have_it():
     jobs = configs("sug_table2", "seed=7", "source=scannet", "backbone=dgcnn", "data.align=false", "method.warmup=0.5")
-    assert [(job["data"]["align"], job["method"].get("warmup")) for job in jobs] == [(False, None), (False, 0.5)]
+    assert [job["method"].get("warmup") for job in jobs] == [None] * 5 + [0.5]
+    assert not any(job["data"]["align"] for job in jobs)
 
 
 def test_a_choice_that_no_row_has_is_refused():

@@ -53,7 +53,7 @@ def test_one_failure_does_not_end_the_rest(tiny, tmp_path):
 
 
 def test_tables_share_jobs_with_each_other_and_with_single_runs(tiny, tmp_path, capsys):
-    single = tiny("method=sug", "data.align=false", "track_targets=true")
+    single = tiny("method=sug", "data.align=false", "data.dense_points=2048", "track_targets=true")
     pointdg.train(*single, output_dir=tmp_path / "any name")
     common = tiny("seed=0", f"output_dir={tmp_path}")
     jobs = sweep(["experiment=sug_table7,sug_table8", *common], dry_run=True)

@@ -38,13 +38,16 @@ SCAN_FILES = {
 class Sim2Real(FileBenchmark):
     """`root` holds MetaSets' sets and ScanObjectNN's h5_files, as folders or zips.
 
-    `variants` are the scan domains to score, all three by default. `url` names a mirror of MetaSets' archives.
+    `variants` are the scan domains to score, all three by default. "available" leaves out those whose files are
+    neither there nor downloadable. `url` names a mirror of MetaSets' archives.
     """
 
     published = True
 
     def __init__(self, *, variants: Sequence[str] | str | None = None, url: str | None = None, **settings: Any) -> None:
         super().__init__(**settings)
+        self.only_available = variants == "available"
+        variants = None if self.only_available else variants
         self.variants = [variants] if isinstance(variants, str) else list(SCAN_FILES if variants is None else variants)
         for variant in self.variants:
             require_choice("ScanObjectNN variant", variant, SCAN_FILES)
@@ -55,8 +58,9 @@ class Sim2Real(FileBenchmark):
         return [*CLASSES, *SCAN_FILES]
 
     def targets(self, sources: Sequence[str]) -> list[str]:
-        _shared_classes(sources)
-        return [domain for domain in super().targets(sources) if domain in self.variants]
+        classes = _shared_classes(sources)
+        wanted = [domain for domain in super().targets(sources) if domain in self.variants]
+        return [domain for domain in wanted if not self.only_available or self._is_available(domain, classes)]
 
     def has_split(self, domain: str, split: str) -> bool:
         # Every set ships both. Looking would mean fetching a class set that the run may not need.
@@ -65,7 +69,7 @@ class Sim2Real(FileBenchmark):
 
     def listing(self, domain: str, split: str, sources: Sequence[str] = ()) -> Listing:
         classes = CLASSES.get(domain) or _shared_classes(sources)
-        name = f"{domain}_{len(classes)}"
+        name = _set_name(domain, classes)
         up = self.up_of(domain, "z" if domain == "modelnet" else "y")
         folder = self._find(name)
         official = None if folder else self._official_file(domain, split)
@@ -75,6 +79,10 @@ class Sim2Real(FileBenchmark):
             listing = list_class_folders(folder or self._fetch(name, domain), name, split, classes, lambda _: up)
         listing.variant = name
         return listing
+
+    def _is_available(self, domain: str, classes: Sequence[str]) -> bool:
+        name = _set_name(domain, classes)
+        return bool(name in ARCHIVE_IDS or self._find(name) or self._official_file(domain, "test"))
 
     def _find(self, name: str) -> Path | None:
         """A folder of this name, or the content of such a zip, in the root or as the root."""
@@ -105,6 +113,10 @@ class Sim2Real(FileBenchmark):
         folder = self._find(name)
         assert folder
         return folder
+
+
+def _set_name(domain: str, classes: Sequence[str]) -> str:
+    return f"{domain}_{len(classes)}"
 
 
 def _shared_classes(sources: Sequence[str]) -> tuple[str, ...]:
