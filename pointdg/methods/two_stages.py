@@ -35,10 +35,10 @@ class TwoStages(PretextAdaptation, SelfTrainingLoop):
             raise UserError("method.second_stage must be from 0 to below 1, and method.rounds at least 1.")
         match threshold:
             case [int() | float() as first, int() | float() as last] if 0 <= first <= 1 and 0 <= last <= 1:
-                self.thresholds = np.linspace(first, last, rounds).tolist()
+                self.threshold = first, last
             case _:
                 raise UserError("method.threshold takes two numbers from 0 to 1, as in [0.8,0.9].")
-        self.second_stage = second_stage
+        self.second_stage, self.most_rounds = second_stage, rounds
         self.pseudo_labels = torch.empty(0, dtype=torch.long)
 
     def chances(self, source: Objects, target: Objects) -> Tensor:
@@ -50,21 +50,27 @@ class TwoStages(PretextAdaptation, SelfTrainingLoop):
         return max(1, self.epochs - round(self.second_stage * self.epochs))
 
     @property
-    def selectable(self) -> bool:
-        return self.first_stage_epochs == self.epochs or self._round(self.current_epoch) >= 0
+    def in_first_stage(self) -> bool:
+        return self.current_epoch < self.first_stage_epochs
 
-    def _round(self, epoch: int) -> int:
-        """Negative in the first stage."""
+    @property
+    def selectable(self) -> bool:
+        return not self.in_first_stage or self.first_stage_epochs == self.epochs
+
+    def _thresholds(self) -> dict[int, float]:
+        """Of each round, by the epoch that begins it."""
         first = self.first_stage_epochs
-        return (epoch - first) * len(self.thresholds) // max(1, self.epochs - first)
+        rounds = min(self.most_rounds, self.epochs - first)
+        starts = (first + index * (self.epochs - first) // rounds for index in range(rounds))
+        return dict(zip(starts, np.linspace(*self.threshold, rounds).tolist(), strict=True))
 
     def draw_scans(self, data: DomainData, steps: int, random: np.random.Generator) -> list[Draw]:
-        (source, target), this_round = data.groups, self._round(self.current_epoch)
-        if this_round < 0:
+        if self.in_first_stage:
             return []
-        if this_round != self._round(self.current_epoch - 1):
+        source, target = data.groups
+        if (threshold := self._thresholds().get(self.current_epoch)) is not None:
             chance, label = self.chances(source, target).max(1)
-            self.pseudo_labels = label.where(chance >= self.thresholds[this_round], UNLABELLED)
+            self.pseudo_labels = label.where(chance >= threshold, UNLABELLED)
         trusted = np.flatnonzero(self.pseudo_labels != UNLABELLED)
         self.log("trusted_share", len(trusted) / len(target), sync_dist=True)
         if not len(trusted):
@@ -73,7 +79,7 @@ class TwoStages(PretextAdaptation, SelfTrainingLoop):
         return [(target[draws], self.class_shares(self.pseudo_labels[draws]))]
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor | None:
-        if self._round(self.current_epoch) < 0:
+        if self.in_first_stage:
             return super().training_step(batch, batch_idx)
         source, target = batch.points.chunk(2)
         classification = self.classification(*self.with_scans(source, batch.labels[: len(source)], batch_idx))

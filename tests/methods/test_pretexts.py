@@ -94,7 +94,7 @@ def test_the_nearest_source_objects_vote_whatever_the_offset_between_the_domains
 
 @pytest.mark.parametrize(("method", "pretext", "goes_on"), [("gast", "rotation", False), ("glrv", "scale", True)])
 def test_the_second_stage_restarts_the_schedule_and_gives_the_model(train, tmp_path, method, pretext, goes_on):
-    results = train(f"method={method}", *TWO_STAGES, "method.rounds=2", "method.threshold=[1,0]", output_dir=tmp_path)
+    results = train(f"method={method}", *TWO_STAGES, "method.threshold=[1,0]", output_dir=tmp_path)
     rows = read_metrics(tmp_path)
     assert [row["lr"] for row in rows] == approx([1e-3, 5.05e-4] * 2)
     assert [row.get("trusted_share") for row in rows] == [None, None, approx(0, abs=0.5), 1]
@@ -119,7 +119,9 @@ def test_a_run_resumes_within_a_round_to_the_same_weights(train, tmp_path, monke
     assert len({Checkpoint.read(tmp_path / name).weights_digest for name in ("whole", "resumed")}) == 1
 
 
-@pytest.mark.parametrize("choice", ["source_only", "dann target=scan", "self_training target=scan data.dense_points=null"])
+@pytest.mark.parametrize(
+    "choice", ["source_only", "dann target=scan", "self_training target=scan data.dense_points=null"]
+)
 def test_rsmix_reaches_the_loss_with_the_sources_labels_alone(train, monkeypatch, choice):
     seen, cross_entropy = [], Method.cross_entropy
     monkeypatch.setattr(Method, "cross_entropy", lambda *given: seen.append(given[2][:4]) or cross_entropy(*given))

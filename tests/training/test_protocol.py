@@ -34,12 +34,13 @@ def test_the_weights_depend_on_neither_the_targets_nor_any_test_split(run, root,
     assert before["data"]["fingerprint"] != after["data"]["fingerprint"]
 
 
-@pytest.mark.parametrize("method", ["dann", "pointdan"])
+@pytest.mark.parametrize("method", ["dann", "pointdan", "gast method.threshold=[0,0]", "glrv method.threshold=[0,0]"])
 def test_adaptation_is_marked_and_reads_no_target_label(run, root, method):
-    before = run(f"method={method}", "target=my scans")
+    overrides = *f"method={method}".split(), "target=my scans"
+    before = run(*overrides)
     for name in ("round", "tall", "unknown"):  # The same files in the same order, under other labels.
         (root / "my scans" / name).rename(root / "my scans" / {"round": "flat", "tall": "round"}.get(name, "tall"))
-    assert same_weights(before, run(f"method={method}", "target=my scans"))
+    assert same_weights(before, run(*overrides))
     assert (before["setting"], before["accuracy"]["my scans"]["role"]) == ("adaptation", "adapted")
     assert run(init_from=before["config"]["output_dir"])["setting"] == "adaptation"
 
