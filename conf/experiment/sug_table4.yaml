@@ -8,7 +8,7 @@ columns: [classes]
 rows:
   - {label: Supervised, supervised: true, settings: {method: source_only}}
   - {label: Source only, settings: {method: source_only}}
-  - {label: PointDAN, adaptation: true, settings: {method: pointdan}}
+  - {label: PointDAN, adaptation: true, settings: {method: pointdan, backbone.t_nets: true, backbone.t_net_norm: batch}}
   - {label: SUG without class weights, settings: {method.class_weight_power: 0.0}}
   - {label: SUG without geometric alignment, settings: {method.low.loss: none}}
   - {label: SUG without semantic alignment, settings: {method.high.loss: none}}
