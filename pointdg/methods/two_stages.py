@@ -64,6 +64,12 @@ class TwoStages(PretextAdaptation, SelfTrainingLoop):
         starts = (first + index * (self.epochs - first) // rounds for index in range(rounds))
         return dict(zip(starts, np.linspace(*self.threshold, rounds).tolist(), strict=True))
 
+    def on_train_epoch_start(self) -> None:
+        """Lightning keeps the last value of a loss that is no longer logged, and it would pass for this epoch's."""
+        super().on_train_epoch_start()
+        for pretext in self.heads:
+            self.trainer.callback_metrics.pop(pretext, None)
+
     def draw_scans(self, data: DomainData, steps: int, random: np.random.Generator) -> list[Draw]:
         if self.in_first_stage:
             return []

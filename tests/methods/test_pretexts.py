@@ -98,7 +98,7 @@ def test_the_second_stage_restarts_the_schedule_and_gives_the_model(train, tmp_p
     rows = read_metrics(tmp_path)
     assert [row["lr"] for row in rows] == approx([1e-3, 5.05e-4] * 2)
     assert [row.get("trusted_share") for row in rows] == [None, None, approx(0, abs=0.5), 1]
-    assert (rows[3][pretext] != rows[1][pretext]) == goes_on if pretext in rows[3] else not goes_on
+    assert [pretext in row for row in rows] == [True, True, goes_on, goes_on]
     assert results["selection"]["epoch"] > 2 and results["setting"] == "adaptation"
     assert pointdg.load(tmp_path).predict(torch.randn(50, 3).numpy()).label in results["classes"]
 
