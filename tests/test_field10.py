@@ -17,10 +17,28 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not DATA.is_dir(), reason="ne
 
 SIM2REAL_CLASSES = {name: name for name in ("bed", "cabinet", "chair", "sofa", "table")}
 SIM2REAL_CLASSES |= {"bookshelf": "shelf", "monitor": "display"}
-# Less of everything, and nothing else: the axes, augmentations, norms and losses are the tables' own.
-SHORT = "data.num_points=64 data.batch_size=16 optimizer.lr=1e-3 trainer.max_epochs=2 calibration=none"
-DGCNN = "backbone=dgcnn backbone.widths=[16,16,32,32] backbone.width=128 backbone.k=8"
-POINTNET = "backbone=pointnet backbone.width=128"
+# Smaller and shorter, and nothing else: the axes, augmentations, norms and losses are the tables' own.
+SHORT = "data.num_points=64 data.batch_size=32 optimizer.lr=1e-3 trainer.max_epochs=4 calibration=none"
+DGCNN = "backbone=dgcnn backbone.widths=[16,16,32,32] backbone.width=256 backbone.k=8"
+POINTNET = "backbone=pointnet backbone.width=256"
+KPCONV = "backbone=kpconv backbone.widths=[16,32,64,64] backbone.slots=[1024,512] data.num_points=256"
+TRANSFORMER = "backbone=point_transformer backbone.widths=[16,32,64] backbone.inner_width=16"
+# SUG's alignment stalls a network that can't classify yet.
+SUG = "method=sug method.warmup=0.75"
+SIM2REAL = "experiment=pdg_table1 benchmark.variants=available"
+# A row of each, and the steps of an epoch.
+PROTOCOLS = {
+    "sug_unaligned": (f"experiment=sug_table2 {SUG} {POINTNET} data.num_points=48 data.batch_size=48", 160),
+    "sug_aligned": (f"experiment=sug_table2 {SUG} {DGCNN}", 60),
+    "sug_splits": (f"experiment=sug_table1 method=pointdan data.split.by=random model.nodes=4 {DGCNN}", 40),
+    "sug_adaptation": (f"experiment=sug_table2 method=gast target=shapenet {DGCNN}", 60),
+    "sug_kpconv": (f"experiment=sug_table6 method=source_only {KPCONV} data.batch_size=16", 60),
+    "sug_transformer": (f"experiment=sug_table6 method=source_only {TRANSFORMER}", 80),
+    "pdg_sim2real": (f"{SIM2REAL} method=pdg {POINTNET} data.batch_size=16", 100),
+    "pdg_metasets": (f"{SIM2REAL} method=metasets method.tasks_per_step=1 {DGCNN}", 50),
+    "pdg_pointda": (f"experiment=pdg_table2 method=pdg {DGCNN} data.batch_size=16", 120),
+    "pdg_adaptation": (f"experiment=pdg_table2 method=defrec target=shapenet {DGCNN}", 60),
+}
 
 
 @pytest.fixture(scope="module")
@@ -58,27 +76,12 @@ def test_real_meshes_are_named_alike_in_every_format(results, tmp_path):
     assert correct >= 6
 
 
-@pytest.mark.parametrize(
-    ("table", "row", "steps"),
-    [
-        ("sug_table2", f"method=sug {POINTNET}", 100),
-        ("sug_table2", f"method=pointdan target=shapenet model.nodes=4 {POINTNET}", 60),
-        ("sug_table2", f"method=sug {DGCNN}", 100),
-        ("sug_table2", f"method=gast target=shapenet {DGCNN}", 100),
-        ("sug_table6", "method=sug backbone=kpconv backbone.widths=[16,32,64,64] backbone.slots=[1024,512]", 100),
-        ("sug_table6", "method=sug backbone=point_transformer backbone.widths=[16,32,64] backbone.inner_width=16", 100),
-        ("pdg_table1", f"method=metasets method.tasks_per_step=1 benchmark.variants=available {POINTNET}", 60),
-        ("pdg_table1", f"method=pdg benchmark.variants=available {POINTNET}", 200),
-        ("pdg_table2", f"method=pdg {DGCNN}", 200),
-        ("pdg_table2", f"method=defrec target=shapenet {DGCNN}", 100),
-    ],
-)
-def test_each_protocol_of_the_tables_learns_and_carries_over_to_data_with_another_up_axis(
-    root, tmp_path, table, row, steps
-):
-    places = [f"data.root={root}", f"output_dir={tmp_path}", "source=modelnet", "seed=0"]
-    (job,) = sweep([f"experiment={table}", *row.split(), *SHORT.split(), f"data.epoch_steps={steps}", *places])
+@pytest.mark.parametrize(("row", "steps"), PROTOCOLS.values(), ids=PROTOCOLS)
+def test_each_protocol_of_the_tables_learns_and_carries_over_to_another_up_axis(root, tmp_path, row, steps):
+    """One answer for all scores at most 20 on the target, and so does a model that was turned about the wrong axis."""
+    settings = dict(text.split("=") for text in f"{SHORT} {row} source=modelnet seed=0".split())
+    settings |= {"data.epoch_steps": steps, "data.root": root, "output_dir": tmp_path}
+    (job,) = sweep([f"{key}={value}" for key, value in settings.items()])
     accuracy = read_results(job.folder)["accuracy"]
-    source, target = accuracy["modelnet"], accuracy.get("shapenet") or accuracy["scanobjectnn"]
-    print("SCORES", table, row, source["overall"], target["overall"], target["class_mean"], len(target["per_class"]))
-    assert source["overall"] > 40
+    assert accuracy["modelnet"]["overall"] > 40
+    assert (accuracy.get("shapenet") or accuracy["scanobjectnn"])["overall"] > 25
