@@ -25,9 +25,8 @@ def run(arguments: Namespace) -> None:
     difference = export_onnx(classifier, arguments.output, arguments.up, arguments.clean, arguments.units)
     say(f"Wrote {arguments.output}. onnxruntime agrees with PyTorch to {difference:.1e}.")
     preparation = classifier.preparation(arguments.clean, arguments.units)
-    shape, known = ", ".join(map(str, preparation.shape)), "; and known, false for an object that is none of them"
-    say(
-        f"points (batch, {shape}) -> probabilities of {', '.join(classifier.classes)}{known if classifier.rejects else ''}"
-    )
+    known = "; and known, false for an object that is none of them" * classifier.rejects
+    shape = ", ".join(map(str, preparation.shape))
+    say(f"points (batch, {shape}) -> probabilities of {', '.join(classifier.classes)}{known}")
     needs = "NumPy and SciPy" if preparation.readings else "NumPy"
     say(f"Make its input with prepare(scan) from {preparation_path(arguments.output)}, which needs {needs} alone.")

@@ -17,7 +17,7 @@ from pointdg.inference.checkpoint import Preprocessing
 from pointdg.inference.classifier import BATCH_SIZE, Classifier, agreed
 from pointdg.inference.scores import FORMAT_VERSION, Corrupted, Evaluation
 from pointdg.inference.scoring import accuracies, as_read, judge
-from pointdg.transforms.graded import GRADED
+from pointdg.transforms.graded import GRADED, RENORMALISED
 from pointdg.transforms.pose import normalise
 
 
@@ -93,7 +93,7 @@ def _robustness(classifier: Classifier, objects: Objects, seed: int) -> list[Cor
     def scores(name: str, corrupt: Callable[[Tensor, float], Tensor], strength: float) -> Corrupted:
         def corrupted(points: Tensor) -> Tensor:
             if not classifier.preprocessing["keep_scale"]:
-                return normalise(corrupt(points, strength))
+                return normalise(corrupt(points, strength)) if name in RENORMALISED else corrupt(points, strength)
             radii = points.norm(dim=2, keepdim=True).amax(1, keepdim=True)
             return corrupt(points / radii, strength) * radii
 
