@@ -17,8 +17,9 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from pointdg.config.checks import check_hydra, check_settings
-from pointdg.config.overrides import GROUPS, NAMES, PATHS, for_hydra, key_of, override_for, value_of
+from pointdg.config.overrides import GROUPS, NAMES, PATHS, for_hydra, key_of, override_for, plain_values, value_of
 from pointdg.config.schema import Config, checked
+from pointdg.config.trees import Tree, copied, to_resolve, with_values
 from pointdg.errors import UserError, require_choice
 
 _PACKAGE = Path(__file__).parents[1]
@@ -26,8 +27,6 @@ _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 # Stands for the run's folder in callbacks, loggers and the trainer, until the run has one.
 RUN_FOLDER = "<output_dir>"
-
-Tree = dict[str, Any]
 
 
 class Composer:
@@ -46,6 +45,7 @@ class Composer:
             search.get_path().insert(-1, type(search.get_path()[0])("main", str(folder)))
         self.loader = ConfigLoaderImpl(search)
         self._trees: dict[frozenset[str], Tree] = {}
+        self._loaded: dict[frozenset[str], Tree] = {}
 
     def options(self, group: str) -> list[str]:
         return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
@@ -60,15 +60,14 @@ class Composer:
     def __call__(self, overrides: Iterable[str] = (), **changes: Any) -> Config:
         """`changes`, by dotted name, spare a sweep from composing again for each seed and target."""
         with _explained():
-            composed = OmegaConf.create(self.tree([*overrides]))
-            for key, value in changes.items():
-                OmegaConf.update(composed, key, value)
+            tree = _changed(self.tree([*overrides]), changes)
+            composed = OmegaConf.create(unresolved := to_resolve(tree))
             config: Any = {"output_dir": output_folder(composed, "run")}
-            for key in map(str, composed):
+            for key, node in tree.items():
                 composed.output_dir = RUN_FOLDER if key in ("callbacks", "logger", "trainer") else config["output_dir"]
                 # A key of the user's own is there to be interpolated.
-                own = key not in Config.__annotations__ and (key == "hydra" or f"${{{key}" in str(composed))
-                config |= {} if own else {key: _plain(composed[key])}
+                own = key not in Config.__annotations__ and (key == "hydra" or f"${{{key}" in str(tree))
+                config |= {} if own else {key: _plain(composed[key]) if key in unresolved else node}
         _fill_in(config)
         check_settings(checked(Config, config))
         return config
@@ -90,7 +89,7 @@ class Composer:
     def _compose(self, overrides: Sequence[str]) -> Tree:
         taken = self.as_hydra_takes_them(overrides)
         with hydra_session(), _explained(lambda: self._load([text for text in taken if key_of(text) in NAMES])):
-            tree = _without_hydra_resolver(self._load(taken))
+            tree = self._from_groups(taken) or copied(self._load(taken))
         check_hydra(tree["hydra"], [*filter(for_hydra, overrides)])
         chosen = {group: name for group, name in tree["hydra"]["runtime"]["choices"].items() if name}
         choices = {group: str(chosen.get(group, "none")) for group in GROUPS} | tree.get("choices", {})
@@ -104,8 +103,23 @@ class Composer:
                 choices["recipe"] = "none"
         return tree | {"choices": choices | ({"experiment": chosen["experiment"]} if "experiment" in chosen else {})}
 
-    def _load(self, overrides: list[str]) -> Any:
-        return OmegaConf.to_container(self.loader.load_configuration(self.config_name, overrides, RunMode.RUN, False))
+    def _from_groups(self, overrides: list[str]) -> Tree | None:
+        """Where the other overrides only replace values, Hydra composes each choice of groups once."""
+        groups = [text for text in overrides if key_of(text) in NAMES]
+        values = plain_values([text for text in overrides if text not in groups])
+        if not values or any(self.options(key) for key in values if "." not in key):
+            return None
+        tree = with_values(self._load(groups), values)
+        if not tree or tree["hydra"]["aliases"]:
+            return None
+        tree["hydra"]["overrides"]["task"] = overrides
+        return tree
+
+    def _load(self, overrides: list[str]) -> Tree:
+        if (key := frozenset(overrides)) not in self._loaded:
+            composed = self.loader.load_configuration(self.config_name, overrides, RunMode.RUN, False)
+            self._loaded[key] = copied(OmegaConf.to_container(composed))
+        return self._loaded[key]
 
     def _translated(self, override: str) -> str:
         key, text = key_of(override), override.partition("=")[2]
@@ -153,19 +167,17 @@ def hydra_session() -> Iterator[None]:
         yield
 
 
+def _changed(tree: Tree, changes: Tree) -> Tree:
+    if changed := with_values(tree, changes):
+        return changed
+    composed = OmegaConf.create(tree)
+    for key, value in changes.items():
+        OmegaConf.update(composed, key, value)
+    return copied(OmegaConf.to_container(composed))
+
+
 def _plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
-
-
-def _without_hydra_resolver(node: Any) -> Any:
-    """`${hydra:...}` reads the global state of a job that Hydra itself started."""
-    if isinstance(node, dict):
-        return {str(key): _without_hydra_resolver(value) for key, value in node.items()}
-    if isinstance(node, list):
-        return [*map(_without_hydra_resolver, node)]
-    if isinstance(node, str):
-        return node.replace("${hydra:runtime.output_dir}", "${output_dir}").replace("${hydra:", "${hydra.")
-    return node
 
 
 def _fill_in(config: Tree) -> None:

@@ -1,5 +1,6 @@
 """Hydra's overrides as text: reading, writing and sweeping them."""
 
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from pointdg.errors import UserError
@@ -34,10 +36,24 @@ def value_of(override: str) -> Any:
     typed = key in PATHS or (key in NAMES and not text.startswith(("[", "{")))
     if typed and text != "null" and not text.startswith(("'", '"')):
         return text
+    return parsed(override).value()
+
+
+@functools.lru_cache(maxsize=4096)
+def parsed(override: str) -> Override:
     try:
-        return OverridesParser.create().parse_override(override).value()
+        return OverridesParser.create().parse_override(override)
     except HydraException as error:
         raise UserError(f"Can't read the override {override}: {str(error).split('See http')[0].strip()}") from error
+
+
+def plain_values(overrides: Sequence[str]) -> dict[str, Any] | None:
+    """By dotted name. None if any override does more than give a setting a constant or a list."""
+    if any(for_hydra(text) or not re.fullmatch(r"[\w.]+=[^{(]*", text) for text in overrides):
+        return None
+    if any(parsed(text).is_sweep_override() for text in overrides):
+        return None
+    return {key_of(text): parsed(text).value() for text in overrides}
 
 
 def override_for(key: str, value: Any) -> str:
@@ -68,20 +84,20 @@ def for_hydra(override: str) -> bool:
 
 def combinations(overrides: Sequence[str], loader: ConfigLoader | None = None) -> list[Overrides]:
     """Of two overrides of one setting, the later counts. `glob` needs the `loader`."""
-    choices = {key_of(override): _alternatives(override, loader) for override in overrides}
+    choices = {key_of(override): alternatives(override, loader) for override in overrides}
     return [dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())]
 
 
-def _alternatives(override: str, loader: ConfigLoader | None) -> list[str]:
+def alternatives(override: str, loader: ConfigLoader | None) -> list[str]:
     written, _, text = override.partition("=")
     if written in PATHS:
         return [override]
     if written in NAMES and not re.match(r"""['"\[{]|(choice|glob|sort|shuffle)\(""", text):
         return [f"{written}={name}" for name in text.split(",")]
     try:
-        parsed = OverridesParser.create(loader).parse_overrides([override])[0]
-        if not parsed.is_sweep_override():
+        swept = OverridesParser.create(loader).parse_overrides([override])[0]
+        if not swept.is_sweep_override():
             return [override]
-        return [f"{written}={value}" for value in parsed.sweep_string_iterator()]
+        return [f"{written}={value}" for value in swept.sweep_string_iterator()]
     except HydraException as error:
         raise UserError(f"Can't sweep {override}. List its values as a,b,c or range(3).") from error
