@@ -11,6 +11,7 @@ from pointdg.errors import UserError, printable
 
 COMMANDS = {
     "train": "train on one domain and score the others; with -m, a sweep",
+    "tune": "search a method's settings on source validation, then train the winner's seeds",
     "adapt": "adapt a trained model to your own scans, labelled or not",
     "report": "build the tables of finished runs",
     "figure": "draw a figure from a checkpoint or a data set",

@@ -62,6 +62,7 @@ def run(arguments: Namespace) -> None:
     from pointdg.figures import kinds as figures
     from pointdg.figures.subject import Subject, load_subject, run_folder
     from pointdg.report import plots
+    from pointdg.report.titles import FIGURE_TITLES, run_title
 
     name = f"tsne_{by}" if kind == "tsne" else kind
     out = Path(arguments.out or (run_folder(paths[0]) if paths else Path()) / "figures" / f"{name}.png").expanduser()
@@ -69,6 +70,8 @@ def run(arguments: Namespace) -> None:
     subjects: list[Subject] = []
     for path in paths or [None]:
         title, config, checkpoint = load_subject(path, overrides, Composer(arguments.config_dir), arguments.trust)
+        if path and title == run_folder(path).name:
+            title = run_title(run_folder(path))
         title = f"{title} ({len(subjects) + 1})" if any(title == subject.name for subject in subjects) else title
         subjects.append(
             Subject(title, config, checkpoint, limit, arguments.domains, arguments.classes, arguments.trust)
@@ -78,6 +81,8 @@ def run(arguments: Namespace) -> None:
             figure = figures.tsne(subjects, by)
         else:
             figure = getattr(figures, kind)(subjects if kind == "confusion" else subjects[0])
+        of_one = "" if kind in ("tsne", "confusion") else f"\n{subjects[0].name}"
+        figure.suptitle(plots.label(FIGURE_TITLES[name] + of_one), weight="bold")
         picture = plots.encoded(figure, out.suffix[1:].lower())
     write_bytes(out, picture)
     say(f"Wrote {out}")

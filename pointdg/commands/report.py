@@ -20,6 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-e", "--experiment", action="append", default=[], metavar="NAME", help="only this table")
     parser.add_argument("-o", "--out", metavar="FOLDER", help="where the files go (default: DIR/report)")
     parser.add_argument(
+        "--baseline", default="", metavar="ROW", help="the row to compare with (default: source only, or the first)"
+    )
+    parser.add_argument(
         "--official", action="store_true", help="take data with no known class counts for the official release"
     )
 
@@ -29,9 +32,8 @@ def run(arguments: Namespace) -> None:
     if not folder.is_dir():
         raise UserError(f"There is no folder {arguments.folder}. Name the one that holds your runs.")
     names = [name for listed in arguments.experiment for name in listed.split(",")]
-    report = Report(
-        folder, names, arguments.official, functools.partial(old_records, compose=Composer(arguments.config_dir))
-    )
+    older = functools.partial(old_records, compose=Composer(arguments.config_dir))
+    report = Report(folder, names, arguments.official, older, arguments.baseline)
     for name in {*names} - {table.name for table in report.tables}:
         raise UserError(
             f"No sweep in {folder} has finished a run of {name}. -m experiment={name} reuses those that fit."

@@ -14,24 +14,39 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from pointdg.config.compose import RUN_FOLDER, Composer, hydra_session
-from pointdg.config.experiments import hydra_overrides, is_table
-from pointdg.config.overrides import GROUPS, key_of, value_of
+from pointdg.config.experiments import hydra_overrides, named_tables
+from pointdg.config.overrides import GROUPS
 from pointdg.errors import UserError
 
 _INFO = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_sweep_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over an experiment, or over values a,b")
-    parser.add_argument("-n", "--dry-run", action="store_true", help="list a sweep's jobs as done or to do, and stop")
+    parser.add_argument("-n", "--dry-run", action="store_true", help="list the jobs, estimate their hours, and stop")
+    parser.add_argument("--no-estimate", action="store_true", help="with --dry-run, only list the jobs")
     parser.add_argument("--retrain", action="store_true", help="train again, and set the finished run aside")
+    parser.add_argument("-cn", "--config-name", default="config", help="the primary config, in place of config")
+    parser.add_argument("-cp", "--config-path", help="a folder that comes before pointdg's own conf/")
+
+
+def composer(arguments: Namespace) -> Composer:
+    return Composer(arguments.config_dir, arguments.config_name, arguments.config_path)
+
+
+def estimates(arguments: Namespace) -> bool:
+    if arguments.no_estimate and not arguments.dry_run:
+        raise UserError("--no-estimate goes with --dry-run.")
+    return not arguments.no_estimate
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_sweep_arguments(parser)
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over an experiment, or over values a,b")
     parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="print the config, and stop")
     parser.add_argument("--resolve", action="store_true", help="as Hydra's; the job's config is always resolved")
     parser.add_argument("-p", "--package", help="with --cfg, print only this part")
     parser.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO, help="print Hydra's account, and stop")
-    parser.add_argument("-cn", "--config-name", default="config", help="the primary config, in place of config")
-    parser.add_argument("-cp", "--config-path", help="a folder that comes before pointdg's own conf/")
     options = Composer().options
     groups = {group: options(group) for group in (*GROUPS, "experiment")}
     lines = (f"  {group}: {', '.join(name for name in names if name[0] != '_')}" for group, names in groups.items())
@@ -39,12 +54,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    overrides, compose = (
-        arguments.overrides,
-        Composer(arguments.config_dir, arguments.config_name, arguments.config_path),
-    )
-    named = [name for text in overrides if key_of(text) == "experiment" for name in str(value_of(text)).split(",")]
-    tables = any(name == "all" or is_table(name, compose) for name in named)
+    overrides, compose, estimate = arguments.overrides, composer(arguments), estimates(arguments)
+    tables = named_tables(overrides, compose)
     if arguments.cfg or arguments.info:
         if tables:
             raise UserError("--cfg and --info show one run's config. To list a table's jobs, use --dry-run.")
@@ -54,7 +65,7 @@ def run(arguments: Namespace) -> None:
     elif arguments.multirun or tables or compose.hydra(hydra_overrides(overrides, compose)).mode == RunMode.MULTIRUN:
         from pointdg.sweeps.sweep import sweep
 
-        sweep(overrides, compose, arguments.dry_run, arguments.retrain)
+        sweep(overrides, compose, arguments.dry_run, arguments.retrain, estimate)
     elif arguments.dry_run:
         raise UserError("--dry-run is for sweeps. Add -m.")
     else:

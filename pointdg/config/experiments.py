@@ -37,6 +37,11 @@ class Row:
     def labels(self) -> tuple[str, ...]:
         return tuple(map(str, self.label if isinstance(self.label, list) else [self.label]))
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """What a baseline may be called: by all its labels, or by the first."""
+        return ", ".join(self.labels), self.labels[0]
+
 
 @with_config(_CLOSED)
 @dataclass
@@ -56,6 +61,7 @@ class Experiment:
     notes: list[str] = field(default_factory=list)
     protocol: str = ""
     published_note: str = ""
+    baseline: str = ""
 
     @property
     def own_rows(self) -> list[Row]:
@@ -93,6 +99,11 @@ class Experiment:
 def is_table(name: str, composer: Composer) -> bool:
     path = composer.file("experiment", name)
     return bool(path and re.search(rb"^(rows|extends|title):", path.read_bytes(), re.MULTILINE))
+
+
+def named_tables(overrides: Sequence[str], composer: Composer) -> list[str]:
+    named = [name for text in overrides if key_of(text) == "experiment" for name in str(value_of(text)).split(",")]
+    return [name for name in named if name == "all" or is_table(name, composer)]
 
 
 def hydra_overrides(overrides: Sequence[str], composer: Composer) -> list[str]:
@@ -141,6 +152,9 @@ def _check_table(experiment: Experiment) -> None:
     for row in experiment.rows:
         if len(row.labels) != len(experiment.labels):
             raise UserError(f"The row {row.label!r} needs one label for each of {experiment.labels}.")
+    if experiment.baseline:
+        names = dict.fromkeys(name for row in experiment.own_rows for name in row.names)
+        require_choice("baseline", experiment.baseline, names)
     for settings in (experiment.settings, *experiment.when.values(), *(row.settings for row in experiment.rows)):
         for key, value in settings.items():
             if key in ("seed", "source", "data.sources", "target", "output_dir"):

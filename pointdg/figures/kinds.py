@@ -120,7 +120,7 @@ def errors(subject: Subject) -> Figure:
 
 def classes(subject: Subject) -> Figure:
     counts = {domain: Counter(_class_names(subject, subject.objects(domain, "train"))) for domain in subject.domains}
-    return class_shares(counts, "Classes of each domain's training objects")
+    return class_shares(counts)
 
 
 def _scales(subject: Subject) -> dict[str, Callable[[Objects], np.ndarray]]:

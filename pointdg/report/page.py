@@ -10,11 +10,14 @@ from pointdg.errors import UserError, printable
 from pointdg.inference.mistakes import KEPT, Mistake, read_mistakes
 from pointdg.report import plots
 from pointdg.report.clouds import THUMBNAIL_SIZE, thumbnail
+from pointdg.report.curves import training_curves
+from pointdg.report.differences import difference_table
 from pointdg.report.finished import by_data
 from pointdg.report.table import (
     ORACLE,
     PUBLISHED,
     PUBLISHED_ORACLE,
+    Best,
     Cell,
     Confusion,
     Line,
@@ -23,6 +26,7 @@ from pointdg.report.table import (
     pretrained_weights,
     pretraining_notes,
 )
+from pointdg.report.titles import picture_title
 from pointdg.runs import MISTAKES
 
 _MOST_CLASSES = 50
@@ -44,6 +48,7 @@ _HEAD = """<!doctype html>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff; margin: 2rem auto; padding: 0 1rem;
   max-width: 88rem }
 h2 { font-size: 1.2rem; margin-top: 2.8rem }
+h3 { font-size: 1rem; margin: 1.6rem 0 .5rem }
 a { color: #1558b0 }
 img { display: block; max-width: 100%; margin: 1rem 0 }
 .scroll { overflow-x: auto }
@@ -74,7 +79,7 @@ details details { margin-left: 1.2rem }
 
 
 def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
-    """`pictures` are PNG files to show at the end, by caption."""
+    """`pictures` are PNG files to show at the end, by their place in the report's folder."""
     parts = [_HEAD, "<nav><ul>"]
     for number, table in enumerate(tables):
         about = f"{table.runs[0].data_name}, {len(table.runs)} runs" if table.runs and table.name != "runs" else ""
@@ -85,14 +90,18 @@ def page(tables: Sequence[Table], pictures: Mapping[str, Path]) -> str:
     with plots.style():
         for number, table in enumerate(tables):
             parts += [f'<h2 id="t{number}">{_text(table.title)}</h2>', *_table(table)]
+            if differences := difference_table(table):
+                parts += [f"<h3>{_text(differences.title.removeprefix(f'{table.title}. '))}</h3>", *_table(differences)]
             if table.name != "runs" and (chart := plots.table_chart(table)):
                 parts.append(_image(plots.encoded(chart), f"Chart of {table.title}"))
+            parts += _curves(table.scorings)
             parts += _confidence(table.scorings)
             parts += _confusions(table.confusions)
             parts += _mistakes(table.scorings, mistakes_each)
         parts += ['<h2 id="figures">Figures</h2>', *_class_shares(tables)]
-    for caption, path in pictures.items():
-        parts += [f"<h3>{_text(caption)}</h3>", _image(path.read_bytes(), caption)]
+    for place, path in pictures.items():
+        title = picture_title(path)
+        parts += [f'<h3>{_text(title)}</h3><div class="aside">{_text(place)}</div>', _image(path.read_bytes(), title)]
     return "\n".join([*parts, "</html>\n"])
 
 
@@ -111,6 +120,8 @@ def _table(table: Table) -> Iterator[str]:
     grid = table.grid()
 
     def wrapped(cell: str) -> str:
+        if isinstance(cell, Best):
+            return f"<strong>{_text(cell)}</strong>"
         return f'<span class="long">{_text(cell)}</span>' if len(cell) > 50 else _text(cell)
 
     def row(cells: Sequence[str], tag: str) -> str:
@@ -126,6 +137,13 @@ def _table(table: Table) -> Iterator[str]:
     yield row(grid.header, "th")
     yield from ("<tbody>" + "".join(row(cells, "td") for cells in block) for block in grid.blocks)
     yield '</table></div><ul class="notes">' + "".join(f"<li>{_text(note)}" for note in table.notes) + "</ul>"
+
+
+def _curves(scorings: Sequence[Scoring]) -> Iterator[str]:
+    images = [_image(plots.encoded(figure), f"Training curves. {title}") for title, figure in training_curves(scorings)]
+    if images:
+        yield "<details><summary>Training curves, one for each run. Each method has a loss of its own</summary>"
+        yield from (*images, "</details>")
 
 
 def _confidence(scorings: Sequence[Scoring]) -> Iterator[str]:

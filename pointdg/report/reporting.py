@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from pointdg.config.experiments import in_order
-from pointdg.errors import UserError, printable
+from pointdg.errors import UserError, printable, require_choice
 from pointdg.files import write_text
 from pointdg.report.finished import FinishedRun, find_runs
 from pointdg.report.formats import latex, markdown, write_table_csv
@@ -17,7 +17,10 @@ from pointdg.runs import folders_with
 
 
 class Report:
-    """With `only`, it has the tables of those experiments and no others. `more` gives records that are not on disk."""
+    """With `only`, it has the tables of those experiments and no others. `more` gives records that are not on disk.
+
+    `baseline` names the row to compare with, in the tables that have it.
+    """
 
     def __init__(
         self,
@@ -25,8 +28,9 @@ class Report:
         only: Collection[str] = (),
         trust_official: bool = False,
         more: Callable[[Path, Sequence[FinishedRun]], list[Record]] = lambda folder, runs: [],
+        baseline: str = "",
     ) -> None:
-        self.folder = folder
+        self.folder, self.baseline = folder, baseline
         self.runs, problems = find_runs(folder)
         records = []
         for path in (
@@ -43,7 +47,8 @@ class Report:
         for record in [*records, *more(folder, self.runs)]:
             if not only or record.experiment.name in only:
                 found += [parameter_table(record)] if record.counts else []
-                found += [table for each in placements(record, self.runs) for table in tabulate(each, trust_official)]
+                for placement in placements(record, self.runs):
+                    found += tabulate(placement, trust_official, baseline)
         self.tables: list[Table] = []
         for table in sorted(found, key=lambda table: (in_order(table.name), -len(table.runs))):
             # Two commands may ask for the same runs in other words.
@@ -51,11 +56,13 @@ class Report:
             if not any({*table.runs} <= {*other.runs} if table.runs else table == other for other in alike):
                 self.tables.append(table)
         self.tables += [] if only else self._rest(self.runs, self.tables)
+        if baseline and (names := dict.fromkeys(name for table in self.tables for name in table.row_names)):
+            require_choice("baseline", baseline, names)
 
     def _rest(self, runs: Sequence[FinishedRun], tables: Sequence[Table]) -> list[Table]:
         placed = {run for table in tables for run in table.runs}
         rest = [run for run in runs if run not in placed]
-        return [plain_table(rest, self.folder, "Other runs" if tables else "Runs")] if rest else []
+        return [plain_table(rest, self.folder, "Other runs" if tables else "Runs", self.baseline)] if rest else []
 
     def tables_of(self, ids: Collection[str], experiments: Collection[str]) -> list[Table]:
         """The tables of one sweep, which show each of its runs."""

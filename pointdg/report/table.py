@@ -2,7 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -14,10 +15,21 @@ PUBLISHED = "published"
 PUBLISHED_ORACLE = "published oracle"
 MISSING = "–"
 PRETRAINED = "†"
+ONE_SEED = "‡"
 MEANING = f"Mean ± standard error over seeds; {MISSING} has no finished run."
 
 _ORDER = ("counted", "overall", "class mean", ORACLE, PUBLISHED, PUBLISHED_ORACLE)
 _MOST_SIDE_BY_SIDE = 6
+_BEST_NOTE = (
+    "Bold (* in a terminal) is the best of a column, and each row whose paired 95% interval against it holds 0."
+)
+_VALIDATION_NOTE = (
+    "Validation is the chosen checkpoint's accuracy on held-out source objects, averaged over a row's sources. "
+    "Choose settings by it, and not by the targets."
+)
+
+# A column and a measure.
+Key = tuple[str, str]
 
 
 def left_out(runs: Sequence[FinishedRun]) -> list[str]:
@@ -54,20 +66,54 @@ class Cell:
         if self.quoted:
             return str(self.values[0])
         error = "" if self.error is None else f" ± {self.error:.{self.digits}f}"
-        return f"{self.mean:.{self.digits}f}{error}" + (f" (n={len(self.values)})" if len(self.values) < seeds else "")
+        return f"{self.mean:.{self.digits}f}{error}{self._fewer_than(seeds)}"
+
+    def _fewer_than(self, seeds: int) -> str:
+        return f" (n={len(self.values)})" if len(self.values) < seeds else ""
+
+
+@dataclass(frozen=True)
+class Difference(Cell):
+    """From another line, for each seed that both have."""
+
+    interval: tuple[float, float] | None = None
+
+    def text(self, seeds: int = 0) -> str:
+        mean, *ends = (f"{value:+z.1f}".replace("-", "−") for value in (self.mean, *(self.interval or ())))
+        mark = f" {ONE_SEED}" if ends and len(self.values) == 1 else ""
+        return (f"{mean} [{', '.join(ends)}]" if ends else mean) + mark + self._fewer_than(seeds)
+
+
+class Best(str):
+    """The text of a figure that is set in bold."""
+
+
+def validation_accuracy(runs: Sequence[FinishedRun]) -> Cell | None:
+    """The mean over each seed's runs, for the seeds that have all of them."""
+    by_seed = defaultdict(list)
+    for run in runs:
+        if (accuracy := run.results["selection"]["val_accuracy"]) is not None:
+            by_seed[run.config["seed"]].append(accuracy)
+    most = max(map(len, by_seed.values()), default=0)
+    return Cell(tuple(statistics.fmean(each) for each in by_seed.values() if len(each) == most)) if most else None
 
 
 @dataclass(frozen=True)
 class Line:
-    """`cells` are by column and measure. A `quoted` line has published figures alone.
+    """A `quoted` line has published figures alone.
 
-    `pretrained` names the weights from outside data that its runs started from.
+    `pretrained` names the weights from outside data that its runs started from. `differences` are from the line
+    called `baseline`, and `best` has the cells that are the best of their column or tie with it.
     """
 
     labels: tuple[str, ...]
-    cells: dict[tuple[str, str], Cell]
+    cells: Mapping[Key, Cell]
     quoted: bool = False
     pretrained: str = ""
+    validation: Cell | None = None
+    baseline: str = ""
+    differences: Mapping[Key, Difference] = field(default_factory=dict)
+    best: Collection[Key] = ()
 
     @property
     def seeds(self) -> int:
@@ -132,6 +178,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Table:
+    """`row_names` are those by which a baseline can be chosen. With `last_five`, figures are means of epochs."""
+
     name: str
     title: str
     labels: list[str]
@@ -141,6 +189,8 @@ class Table:
     runs: list[FinishedRun] = field(default_factory=list)
     confusions: list[Confusion] = field(default_factory=list)
     scorings: list[Scoring] = field(default_factory=list)
+    row_names: list[str] = field(default_factory=list)
+    last_five: bool = False
 
     @property
     def measures(self) -> list[str]:
@@ -158,11 +208,15 @@ class Table:
         """The measures stand side by side while the table stays narrow, and else one below the other."""
         measures = self.measures
         stacked = len(measures) > 1 and len(self.columns) * len(measures) > _MOST_SIDE_BY_SIDE
-        header = [*self.labels, *(["Seeds"] if self.runs else []), *(["Accuracy"] if stacked else [])]
+        validated = any(line.validation for line in self.lines)
+        header = [*self.labels, *(["Seeds"] if self.runs else []), *(["Validation"] if validated else [])]
+        header += ["Accuracy"] if stacked else []
         keys = [(column, measure) for column in self.columns for measure in measures]
         blocks = []
         for line in self.lines:
             labels = [*self.marked_labels(line), *(["quoted" if line.quoted else str(line.seeds)] if self.runs else [])]
+            if validated:
+                labels.append(line.validation.text(line.seeds) if line.validation else "")
             if not stacked:
                 blocks.append([[*labels, *(self._text(line, *key) for key in keys)]])
                 continue
@@ -177,6 +231,17 @@ class Table:
     def _text(self, line: Line, column: str, measure: str) -> str:
         """Blank where nothing is due: no run would fill it."""
         if cell := line.cells.get((column, measure)):
-            return cell.text(line.seeds)
+            return (Best if (column, measure) in line.best else str)(cell.text(line.seeds))
         never = line.quoted or measure.startswith(PUBLISHED) or (column, "overall") in line.cells
         return "" if never else MISSING
+
+
+def comparison_notes(lines: Sequence[Line]) -> Iterator[str]:
+    """What the validation accuracy and the bold figures mean."""
+    if any(line.validation for line in lines):
+        yield _VALIDATION_NOTE
+    elif any(line.seeds for line in lines):
+        yield "These runs have no validation accuracy. To choose settings, hold objects out with data.val_fraction."
+    if bold := [line for line in lines if line.best]:
+        alone = any(line.seeds == 1 for line in lines if line in bold or line.differences)
+        yield _BEST_NOTE + (" With one seed, that interval leaves out the spread between seeds." if alone else "")

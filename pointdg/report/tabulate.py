@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pointdg.config.experiments import Experiment, Row
 from pointdg.errors import UserError
+from pointdg.report.comparison import Contender, Sample, compare
 from pointdg.report.finished import FinishedRun
 from pointdg.report.records import Placement, Record
 from pointdg.report.table import (
@@ -15,12 +16,15 @@ from pointdg.report.table import (
     PUBLISHED_ORACLE,
     Cell,
     Confusion,
+    Key,
     Line,
     Scoring,
     Table,
+    comparison_notes,
     left_out,
     pretrained_weights,
     pretraining_notes,
+    validation_accuracy,
 )
 
 Sources = tuple[str, ...]
@@ -44,8 +48,8 @@ class Column:
     only: str | None = None
 
 
-def tabulate(placement: Placement, trust_official: bool = False) -> list[Table]:
-    """One table, or with a column per class, one for each source and target."""
+def tabulate(placement: Placement, trust_official: bool = False, baseline: str = "") -> list[Table]:
+    """One table, or with a column per class, one for each source and target. `baseline` beats the experiment's."""
     experiment, runs, own = placement.experiment, placement.runs, placement.record.own_benchmark
     verdicts = {run.results["data"]["official"] for run in runs}
     official = own and verdicts <= ({True, None} if trust_official else {True})
@@ -56,13 +60,14 @@ def tabulate(placement: Placement, trust_official: bool = False) -> list[Table]:
     short = {name: letter for name, letter in experiment.short.items() if name in shown and official}
     notes += [", ".join(f"{letter} is {name}" for name, letter in short.items()) + "."] if short else []
     if "classes" not in experiment.columns:
-        return [_table(placement, experiment.title, [*_columns(experiment, targets, short)], official, notes)]
+        return [_table(placement, experiment.title, [*_columns(experiment, targets, short)], official, notes, baseline)]
     tables = []
     for pair in [(sources, target) for sources, names in targets.items() for target in names]:
         classes = next((run for run in runs if run.sources == pair[0]), runs[0]).results["classes"]
         columns = [Column(name, (pair,), f"class:{name}") for name in classes]
         columns += [Column(f"[{measure}]", (pair,), measure) for measure in ("class mean", "overall", ORACLE)]
-        tables.append(_table(placement, f"{experiment.title} ({_title(pair, short)})", columns, False, notes))
+        title = f"{experiment.title} ({_title(pair, short)})"
+        tables.append(_table(placement, title, columns, False, notes, baseline))
     return tables
 
 
@@ -101,30 +106,45 @@ def _columns(
         yield Column("Average of all", every)
 
 
-def _table(placement: Placement, title: str, columns: Sequence[Column], official: bool, notes: list[str]) -> Table:
+def _table(
+    placement: Placement, title: str, columns: Sequence[Column], official: bool, notes: list[str], baseline: str
+) -> Table:
     experiment = placement.experiment
-    lines, confusions, scorings = [], [], []
+    lines, contenders, confusions, scorings = [], [], [], []
     pairs = [pair for column in columns for pair in column.pairs]
     pairs += [(sources, source) for sources, _ in pairs for source in sources]
     for row, runs in zip(experiment.rows, placement.rows, strict=True):
         if row.quoted and not official:
             continue
-        cells = _measured(experiment, row, runs, columns) | (_published(experiment, row, columns) if official else {})
+        cells, comparable = _measured(experiment, row, runs, columns)
+        cells |= _published(experiment, row, columns) if official else {}
+        contenders.append(Contender(() if row.quoted else row.names, runs, comparable, row.supervised))
         adapted = row.adaptation or any(run.results["setting"] == "adaptation" for run in runs)
         setting = "supervised" if row.supervised else "adaptation" if adapted else "generalization"
         if any(scores["role"] == "transductive" for run in runs for scores in run.results["accuracy"].values()):
             setting = "transductive"
-        lines.append(Line((*row.labels, setting), cells, row.quoted, pretrained_weights(runs)))
+        shown = dict.fromkeys(run for pair in pairs for run in _by_seed(row, runs, pair).values())
+        # A supervised row validates on the targets.
+        validation = None if row.supervised else validation_accuracy([*shown])
+        lines.append(Line((*row.labels, setting), cells, row.quoted, pretrained_weights(runs), validation))
         for pair in dict.fromkeys(pairs):
             if scored := [*_by_seed(row, runs, pair).values()]:
                 name, column = ", ".join(row.labels), _title(pair, {})
                 scorings.append(Scoring(name, column, scored, pair[1]))
                 confusions += [] if pair[1] in pair[0] else [Confusion.of(name, column, scored, pair[1])]
+    standings = compare(contenders, [*filter(None, [baseline, experiment.baseline])])
+    lines = [replace(line, **vars(standing)) for line, standing in zip(lines, standings, strict=True)]
+    notes = [notes[0], *comparison_notes(lines), *notes[1:]]
+    untrained = {each.names[0] for each in contenders if each.names and not each.figures}
+    for name in untrained & {standing.baseline for standing in standings}:
+        notes.append(f"There are no differences from the baseline {name}, which has no finished run.")
     labels = [*experiment.labels, "Setting"]
     if {line.labels[-1] for line in lines} == {"generalization"}:
         labels, lines = labels[:-1], [replace(line, labels=line.labels[:-1]) for line in lines]
     titles = [column.title for column in columns]
-    return Table(experiment.name, title, labels, titles, lines, notes, placement.runs, confusions, scorings)
+    names, runs = [name for each in contenders for name in each.names], placement.runs
+    last_five = any(_last_five(experiment, run) for run in runs)
+    return Table(experiment.name, title, labels, titles, lines, notes, runs, confusions, scorings, names, last_five)
 
 
 def _by_seed(row: Row, runs: Sequence[FinishedRun], pair: Pair) -> dict[int, FinishedRun]:
@@ -140,21 +160,26 @@ def _by_seed(row: Row, runs: Sequence[FinishedRun], pair: Pair) -> dict[int, Fin
 
 def _measured(
     experiment: Experiment, row: Row, runs: Sequence[FinishedRun], columns: Sequence[Column]
-) -> dict[tuple[str, str], Cell]:
-    """An average is taken seed by seed, over the seeds that have all of its parts."""
-    cells = {}
+) -> tuple[dict[Key, Cell], dict[Key, dict[int, Sample]]]:
+    """The cells, and the seeds of those that can be compared. An oracle has no predictions, and is no result.
+
+    An average is taken seed by seed, over the seeds that have all of its parts.
+    """
+    cells, comparable = {}, {}
     for column in columns:
         parts = [(_by_seed(row, runs, pair), pair[1]) for pair in column.pairs]
         for measure in [column.only] if column.only else _MEASURES:
-            values = []
+            samples, key = {}, (column.title, "overall" if column.only else measure)
             for seed in sorted({run.config["seed"] for run in runs}):
-                figures = [_figure(experiment, part[seed], domain, measure) for part, domain in parts if seed in part]
+                scores = [(part[seed], domain, measure) for part, domain in parts if seed in part]
+                figures = [_figure(experiment, *score) for score in scores]
                 if len(known := [figure for figure in figures if figure is not None]) == len(parts):
-                    values.append(statistics.fmean(known))
-            if values:
-                cell = Cell(tuple(values), digits=0 if measure == "objects" else 1)
-                cells[column.title, "overall" if column.only else measure] = cell
-    return cells
+                    samples[seed] = Sample(statistics.fmean(known), scores)
+            if samples:
+                values = tuple(sample.value for sample in samples.values())
+                cells[key] = Cell(values, digits=0 if measure == "objects" else 1)
+                comparable |= {} if measure in (ORACLE, "objects") else {key: samples}
+    return cells, comparable
 
 
 def _last_five(experiment: Experiment, run: FinishedRun) -> bool:
@@ -183,7 +208,7 @@ def paper_columns(experiment: Experiment) -> list[Column]:
     return [*_columns(experiment, targets, {})]
 
 
-def _published(experiment: Experiment, row: Row, columns: Sequence[Column]) -> dict[tuple[str, str], Cell]:
+def _published(experiment: Experiment, row: Row, columns: Sequence[Column]) -> dict[Key, Cell]:
     titles, cells = {(column.pairs, column.only): column.title for column in columns}, {}
     theirs = paper_columns(experiment)
     for measure, figures in ((PUBLISHED, row.published), (PUBLISHED_ORACLE, row.published_oracle)):

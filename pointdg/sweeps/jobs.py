@@ -11,7 +11,7 @@ from pointdg.errors import UserError
 from pointdg.specs import digest
 from pointdg.sweeps.expansion import Request
 from pointdg.sweeps.loaded import Benchmarks
-from pointdg.training.plan import Run, Stored, plan, stored_runs
+from pointdg.training.plan import Run, Stored, plan
 
 
 @dataclass
@@ -33,10 +33,15 @@ class Job:
 
 
 def plan_jobs(
-    requests: Sequence[Request], parent: Path, benchmarks: Benchmarks, dry_run: bool, retrain: bool
+    requests: Sequence[Request],
+    parent: Path,
+    benchmarks: Benchmarks,
+    dry_run: bool,
+    retrain: bool,
+    reusable: Sequence[Stored],
 ) -> list[Job]:
-    """A job that can't be planned carries its error. A dry run in a folder with no runs needs no data."""
-    known, jobs = stored_runs(parent), dict[str, Job]()
+    """A job that can't be planned carries its error. A dry run with no `reusable` runs needs no data."""
+    known, jobs = [*reusable], dict[str, Job]()
     needs_data = bool(known) or not dry_run
     for request in requests:
         config = request.config
@@ -59,3 +64,10 @@ def plan_jobs(
     ):
         raise UserError("hydra.sweep.subdir gives several jobs one folder. Put ${hydra.job.num} in it.")
     return [*jobs.values()]
+
+
+def failures(jobs: Sequence[Job]) -> str:
+    """Once they have been run: which did not finish and why, or nothing."""
+    reasons = [f"\n  {job.label}: {job.error}" for job in jobs if job.status != "done"]
+    count = f"{len(reasons)} of {len(jobs)} jobs failed. The same command tries them again."
+    return "".join([count, *reasons]) if reasons else ""
