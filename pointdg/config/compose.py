@@ -1,5 +1,6 @@
 """From overrides to a resolved, checked config. It leaves Hydra's global state alone, so it works inside an app."""
 
+import copy
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from yaml import YAMLError
 
 from pointdg.config.checks import check_hydra, check_settings
 from pointdg.config.overrides import GROUPS, NAMES, PATHS, for_hydra, key_of, override_for, plain_values, value_of
+from pointdg.config.repository import ReadOnceRepository
 from pointdg.config.schema import Config, checked
 from pointdg.config.trees import Tree, copied, to_resolve, with_values
 from pointdg.errors import UserError, require_choice
@@ -44,8 +46,10 @@ class Composer:
         for folder in self.folders[1:]:
             search.get_path().insert(-1, type(search.get_path()[0])("main", str(folder)))
         self.loader = ConfigLoaderImpl(search)
+        self.loader.repository = ReadOnceRepository(search)
         self._trees: dict[frozenset[str], Tree] = {}
         self._loaded: dict[frozenset[str], Tree] = {}
+        self._resolved: dict[str, Tree] = {}
 
     def options(self, group: str) -> list[str]:
         return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
@@ -61,13 +65,12 @@ class Composer:
         """`changes`, by dotted name, spare a sweep from composing again for each seed and target."""
         with _explained():
             tree = _changed(self.tree([*overrides]), changes)
-            composed = OmegaConf.create(unresolved := to_resolve(tree))
-            config: Any = {"output_dir": output_folder(composed, "run")}
-            for key, node in tree.items():
-                composed.output_dir = RUN_FOLDER if key in ("callbacks", "logger", "trainer") else config["output_dir"]
-                # A key of the user's own is there to be interpolated.
-                own = key not in Config.__annotations__ and (key == "hydra" or f"${{{key}" in str(tree))
-                config |= {} if own else {key: _plain(composed[key]) if key in unresolved else node}
+            # A key of the user's own is there to be interpolated.
+            own = {key for key in tree.keys() - Config.__annotations__ if key == "hydra" or f"${{{key}" in str(tree)}
+            if (text := repr(unresolved := to_resolve(tree))) not in self._resolved:
+                self._resolved[text] = _resolve(unresolved, own)
+            config: Any = {key: node for key, node in tree.items() if key not in own}
+            config |= copy.deepcopy(self._resolved[text])
         _fill_in(config)
         check_settings(checked(Config, config))
         return config
@@ -174,6 +177,15 @@ def _changed(tree: Tree, changes: Tree) -> Tree:
     for key, value in changes.items():
         OmegaConf.update(composed, key, value)
     return copied(OmegaConf.to_container(composed))
+
+
+def _resolve(tree: Tree, left_out: set[str]) -> Tree:
+    composed = OmegaConf.create(tree)
+    folder, resolved = output_folder(composed, "run"), {}
+    for key in (key for key in tree if key not in left_out):
+        composed.output_dir = RUN_FOLDER if key in ("callbacks", "logger", "trainer") else folder
+        resolved[key] = _plain(composed[key])
+    return resolved
 
 
 def _plain(node: Any) -> Any:

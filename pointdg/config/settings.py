@@ -1,5 +1,6 @@
 """The one definition of "the same settings": those that decide a run's weights, and those that decide its scores."""
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -21,6 +22,7 @@ _READING = (
 )
 
 
+@functools.cache
 def within(key: str, *groups: str) -> bool:
     return any(key == group or key.startswith(f"{group}.") for group in groups)
 
