@@ -21,6 +21,8 @@ METRICS = "metrics.csv"
 MISTAKES = "mistakes.npz"
 PREDICTIONS = "predictions.csv"
 RESULTS = "results.json"
+# Where a search keeps its trials. No report shows them, so that nothing is chosen on their targets' scores.
+TRIALS = ".trials"
 TO_LABEL = "to_label.csv"
 REPLACED = ".replaced"
 
@@ -205,7 +207,7 @@ def folders_with(root: Path, *names: str) -> Iterator[Path]:
         real = Path(place).resolve()
         if real not in seen and any(name in files or name in folders for name in names):
             yield Path(place)
-        folders[:] = [] if real in seen else sorted(set(folders) - {REPLACED, "wandb"})
+        folders[:] = [] if real in seen else sorted(set(folders) - {REPLACED, TRIALS, "wandb"})
         seen.add(real)
 
 

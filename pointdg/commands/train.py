@@ -59,6 +59,8 @@ def run(arguments: Namespace) -> None:
     if arguments.cfg or arguments.info:
         if tables:
             raise UserError("--cfg and --info show one run's config. To list a table's jobs, use --dry-run.")
+        if arguments.retrain or arguments.dry_run:
+            raise UserError("--cfg and --info only print. Remove --retrain and --dry-run.")
         _show(arguments, compose)
     elif arguments.package or arguments.resolve:
         raise UserError("--package and --resolve go with --cfg.")

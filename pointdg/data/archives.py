@@ -3,6 +3,9 @@
 import shutil
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,11 +14,24 @@ from pointdg.data.cache import remove_partial_files, short_hash
 from pointdg.errors import UserError
 from pointdg.files import atomic_path
 
+_may_download = ContextVar("may_download", default=True)
+
+
+@contextmanager
+def without_downloads() -> Iterator[None]:
+    token = _may_download.set(False)
+    try:
+        yield
+    finally:
+        _may_download.reset(token)
+
 
 def download(url: str, archive: Path, hint: str = "") -> None:
     """Fetch `url` unless `archive` exists. It appears only when it is whole."""
     if archive.exists():
         return
+    if not _may_download.get():
+        raise UserError(f"{archive.absolute()} is not downloaded yet. Set data.root, or start the sweep to fetch it.")
     import gdown
 
     try:

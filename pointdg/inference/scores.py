@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
+# What tables call the answer "none of these".
+UNKNOWN = "unknown"
+
 
 class Accuracy(TypedDict):
     """In percent. The class mean is over the classes present."""

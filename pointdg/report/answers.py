@@ -19,7 +19,7 @@ Score = tuple[FinishedRun, str, str]
 
 @dataclass(frozen=True)
 class Answers:
-    """`objects` is a digest of their names and classes, in order."""
+    """`objects` is a digest of their domain, names and classes, in order."""
 
     objects: str
     classes: np.ndarray
@@ -46,7 +46,7 @@ def read_answers(run: FinishedRun) -> Iterator[tuple[str, Answers]]:
             names, classes, predicted = zip(*found, strict=True)
             correct = np.array(classes) == np.array(predicted)
             if correct.sum() == np.trace(scores["confusion"]):
-                yield domain, Answers(digest(names, classes), np.array(classes), correct)
+                yield domain, Answers(digest(domain, names, classes), np.array(classes), correct)
 
 
 def resample(scores: Collection[Score]) -> dict[Score, Resampled]:
@@ -63,6 +63,6 @@ def resample(scores: Collection[Score]) -> dict[Score, Resampled]:
         correct = np.stack([each.correct[counted] for each in members.values()])
         if correct.size:
             labels = np.unique(classes, return_inverse=True)[1][counted]
-            errors = resampling_errors(correct, labels, by_class=measure == "class mean")
+            errors = resampling_errors(correct, labels, measure == "class mean", seed=int(objects, 16))
             resampled |= {score: Resampled(objects, row) for score, row in zip(members, errors, strict=True)}
     return resampled

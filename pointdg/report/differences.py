@@ -35,7 +35,7 @@ def _notes(table: Table) -> Iterator[str]:
     differences = [each for line in table.lines for each in line.differences.values()]
     yield (
         "In points, over the seeds that both rows have, with a paired 95% interval over the scored objects "
-        "(bootstrap) and the seeds (Student's t). An interval that holds 0 shows no difference."
+        "(bootstrap) and the seeds (Student's t). Where it holds 0, these runs can't tell the rows apart."
     )
     if any(each.interval and len(each.values) == 1 for each in differences):
         yield f"{ONE_SEED} One seed: the interval covers the objects alone, and another seed may fall outside it."

@@ -9,9 +9,6 @@ from pointdg.errors import UserError
 from pointdg.inference.scores import omissions
 from pointdg.runs import RESULTS, Identity, Results, differences, folders_with, read_results
 
-# Where a search keeps its trials. No report shows them, so that nothing is chosen on their targets' scores.
-TRIALS = ".trials"
-
 
 @dataclass(frozen=True, eq=False)
 class FinishedRun:
@@ -54,17 +51,11 @@ class FinishedRun:
             yield (name, classes, prepared, trained), split["fingerprint"]
 
 
-def is_trial(folder: Path, parent: Path) -> bool:
-    return TRIALS in folder.relative_to(parent).parts
-
-
 def find_runs(folder: Path) -> tuple[list[FinishedRun], list[str]]:
     """The runs anywhere below `folder`, a copied one once, and what is wrong with each that can't be read."""
     runs: dict[tuple[str, str], FinishedRun] = {}
     problems = []
     for place in folders_with(folder, RESULTS):
-        if is_trial(place, folder):
-            continue
         try:
             results = read_results(place)
             runs.setdefault((results["id"], results["data"]["fingerprint"]), FinishedRun(place, results))

@@ -10,7 +10,7 @@ from pointdg.errors import printable, say
 from pointdg.files import write_csv
 from pointdg.report.differences import with_differences
 from pointdg.report.summary import print_table
-from pointdg.report.table import Best, Key, Line, Table
+from pointdg.report.table import BOLD_NOTE, Best, Key, Line, Table
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -32,7 +32,7 @@ def print_tables(tables: Iterable[Table]) -> None:
             header[first] = f"{group}\n{header[first]}"
         rows = ([f"*{cell}" if isinstance(cell, Best) else cell for cell in row] for row in grid.rows)
         print_table(header, rows, grid.text_columns)
-        say("\n".join(table.notes))
+        say("\n".join(table.notes).replace(BOLD_NOTE, BOLD_NOTE.replace("Bold", "*")))
 
 
 def markdown(tables: Iterable[Table]) -> str:

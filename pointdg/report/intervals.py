@@ -1,7 +1,6 @@
 """Paired 95% intervals for a difference in accuracy, over the scored objects and over seeds."""
 
 import math
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,13 +10,13 @@ _TAIL = 0.025
 _DRAWS_AT_ONCE = 2_000_000
 
 
-def resampling_errors(correct: np.ndarray, labels: np.ndarray, by_class: bool) -> np.ndarray:
+def resampling_errors(correct: np.ndarray, labels: np.ndarray, by_class: bool, seed: int) -> np.ndarray:
     """(runs, RESAMPLES): how many points each run's accuracy moves when the objects are drawn again.
 
-    `correct` is (runs, objects). The draws depend on the labels alone, so all runs on the same objects are paired.
+    `correct` is (runs, objects). Runs on the same objects are paired if they have the same `seed`.
     The class mean draws within each class, which then never goes missing.
     """
-    random = np.random.default_rng(zlib.crc32(labels.astype("<i8").tobytes()))
+    random = np.random.default_rng(seed)
     strata = [correct[:, labels == label] for label in np.unique(labels)] if by_class else [correct]
     errors = np.zeros((len(correct), RESAMPLES))
     for stratum in strata:
@@ -42,4 +41,4 @@ def paired_interval(differences: Sequence[float], errors: np.ndarray) -> tuple[f
     mean, seeds = float(np.mean(differences)), len(differences)
     margin = stdtrit(seeds - 1, 1 - _TAIL) * np.std(differences, ddof=1) / math.sqrt(seeds) if seeds > 1 else 0
     below, above = np.quantile(errors, [_TAIL, 1 - _TAIL])
-    return mean - math.hypot(below, margin), mean + math.hypot(above, margin)
+    return max(-100.0, mean - math.hypot(below, margin)), min(100.0, mean + math.hypot(above, margin))

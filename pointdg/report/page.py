@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pointdg.errors import UserError, printable
 from pointdg.inference.mistakes import KEPT, Mistake, read_mistakes
+from pointdg.inference.scores import UNKNOWN
 from pointdg.report import plots
 from pointdg.report.clouds import THUMBNAIL_SIZE, thumbnail
 from pointdg.report.curves import training_curves
@@ -187,7 +188,7 @@ def _matrix(confusion: Confusion) -> str:
         white = ";color:#fff" if share > 0.6 else ""
         return f'<td style="background:rgb(21 88 176/{share:.2f}){white}">{count}' if count else "<td>"
 
-    head = "".join(f"<th>{_text(name)}" for name in confusion.classes)
+    head = "".join(f"<th>{_text(name)}" for name in [*confusion.classes, UNKNOWN][: len(confusion.counts[0])])
     rows = "".join(
         f"<tr><th>{_text(name)}" + "".join(cell(count, sum(counts)) for count in counts)
         for name, counts in zip(confusion.classes, confusion.counts, strict=True)

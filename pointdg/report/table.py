@@ -17,14 +17,12 @@ MISSING = "–"
 PRETRAINED = "†"
 ONE_SEED = "‡"
 MEANING = f"Mean ± standard error over seeds; {MISSING} has no finished run."
+BOLD_NOTE = "Bold marks the best of a column, and each row whose paired 95% interval against it holds 0."
 
 _ORDER = ("counted", "overall", "class mean", ORACLE, PUBLISHED, PUBLISHED_ORACLE)
 _MOST_SIDE_BY_SIDE = 6
-_BEST_NOTE = (
-    "Bold (* in a terminal) is the best of a column, and each row whose paired 95% interval against it holds 0."
-)
 _VALIDATION_NOTE = (
-    "Validation is the chosen checkpoint's accuracy on held-out source objects, averaged over a row's sources. "
+    "Validation is the chosen checkpoint's accuracy on the source's validation set, averaged over a row's sources. "
     "Choose settings by it, and not by the targets."
 )
 
@@ -122,7 +120,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Confusion:
-    """Summed over seeds, with a row for each true class."""
+    """Summed over seeds, with a row for each true class. If a run rejects, the last column is of its rejections."""
 
     line: str
     column: str
@@ -132,7 +130,7 @@ class Confusion:
     @classmethod
     def of(cls, line: str, column: str, runs: Sequence[FinishedRun], domain: str) -> "Confusion":
         matrices = [run.results["accuracy"][domain]["confusion"] for run in runs]
-        counts = [[sum(cells) for cells in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
+        counts = [[sum(cells) for cells in zip_longest(*rows, fillvalue=0)] for rows in zip(*matrices, strict=True)]
         return cls(line, column, runs[0].results["classes"], counts)
 
 
@@ -244,4 +242,4 @@ def comparison_notes(lines: Sequence[Line]) -> Iterator[str]:
         yield "These runs have no validation accuracy. To choose settings, hold objects out with data.val_fraction."
     if bold := [line for line in lines if line.best]:
         alone = any(line.seeds == 1 for line in lines if line in bold or line.differences)
-        yield _BEST_NOTE + (" With one seed, that interval leaves out the spread between seeds." if alone else "")
+        yield BOLD_NOTE + (" With one seed, that interval leaves out the spread between seeds." if alone else "")

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pointdg.data.benchmark import FileBenchmark
+from pointdg.data.archives import without_downloads
 from pointdg.errors import UserError, say
-from pointdg.runs import Results, read_metrics
+from pointdg.runs import TRIALS, Results, read_metrics
 from pointdg.sweeps.jobs import Job
 from pointdg.sweeps.pace import Pace, cached_pace, kind_of, recorded_pace, timed_pace
 from pointdg.sweeps.workplace import Workplace
@@ -23,20 +23,24 @@ class Estimate:
     unknown: Counter[str] = field(default_factory=Counter)
 
     def text(self) -> str:
-        total = f"About {duration(sum(self.seconds))} on this machine for {len(self.seconds)} jobs, one at a time."
-        missing = [f"No estimate for {count} jobs: {reason}" for reason, count in self.unknown.items()]
-        return "\n".join([*([total] if self.seconds else []), *missing]) or "Nothing is left to train."
+        total = f"About {duration(sum(self.seconds))} on this machine for {_jobs(len(self.seconds))}, one at a time."
+        missing = [f"No estimate for {_jobs(count)}: {reason}" for reason, count in self.unknown.items()]
+        return "\n".join([*([total] if self.seconds else []), *missing]) or "No job is left to train."
+
+
+def _jobs(count: int) -> str:
+    return f"{count} job{'s' * (count != 1)}"
 
 
 def duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:.1f} hours"
-    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.0f} seconds"
+    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.1f} seconds"
 
 
 def estimate_jobs(jobs: Sequence[Job], place: Workplace, retrain: bool = False) -> Estimate:
     finished, left = defaultdict(list), defaultdict(list)
-    for stored in stored_runs(place.parent):
+    for stored in [*stored_runs(place.parent), *stored_runs(place.parent / TRIALS)]:
         if stored.results:
             finished[kind_of(stored.results["config"])].append(stored.results)
     for job in jobs:
@@ -49,7 +53,7 @@ def estimate_jobs(jobs: Sequence[Job], place: Workplace, retrain: bool = False) 
         try:
             run = first.run or _planned(first, place)
             if not (pace := _pace_of_finished(run, finished[kind]) or cached_pace(run)):
-                say(f"Timing kind {number} of {len(left)}: {first.label}")
+                say(f"Timing kind {number} of {len(left)}, which --no-estimate would skip: {first.label}")
                 pace = timed_pace(run)
             estimate.seconds += [_epochs_left(job, state) * pace.epoch + pace.scoring for job, state in alike]
         except UserError as error:
@@ -58,10 +62,8 @@ def estimate_jobs(jobs: Sequence[Job], place: Workplace, retrain: bool = False) 
 
 
 def _planned(job: Job, place: Workplace) -> Run:
-    benchmark = place.benchmarks(job.config)
-    if isinstance(benchmark, FileBenchmark) and benchmark.published and not benchmark.root.exists():
-        raise UserError(f"{benchmark.root} does not exist. Set data.root, or start the sweep to download the data.")
-    return plan(job.config, place.parent, benchmark, known=())
+    with without_downloads():
+        return plan(job.config, place.parent, place.benchmarks(job.config), known=())
 
 
 def _pace_of_finished(run: Run, finished: Sequence[Results]) -> Pace | None:

@@ -23,8 +23,8 @@ from pointdg.inference.scoring import outputs
 from pointdg.methods.base import Method
 from pointdg.runs import Results, read_json, write_json
 from pointdg.specs import digest
+from pointdg.sweeps.validating import scanned_validation
 from pointdg.training.building import build_modules, build_trainer
-from pointdg.training.calibrating import calibrate
 from pointdg.training.devices import device_name, devices
 from pointdg.training.fitting import quiet_lightning
 from pointdg.training.plan import Run
@@ -46,7 +46,9 @@ class Pace:
 def kind_of(config: Config) -> str:
     """The same for jobs whose epochs take equally long. Of a method's weights, only being zero can matter."""
     settings = training_settings(config) | reading_settings(config)
-    settings |= {f"method.{name}": value != 0 for name, value in config["method"].items() if isinstance(value, float)}
+    for name, value in config["method"].items():
+        if isinstance(value, float) or (isinstance(value, int) and name.endswith("weight")):
+            settings[f"method.{name}"] = value != 0
     idle = ("seed", "trainer.max_epochs", "scheduler", "optimizer.lr", "optimizer.final_lr", "optimizer.weight_decay")
     return digest({key: value for key, value in settings.items() if not within(key, *idle)})
 
@@ -72,21 +74,27 @@ def timed_pace(run: Run) -> Pace:
     _train_briefly(rehearsal, _Stopwatch(1, 0))  # Kernels are compiled and memory is claimed at their first use.
     method = _train_briefly(rehearsal, watch := _Stopwatch(_FEWEST_STEPS, _TIMED_SECONDS))
 
-    device, settings = devices(rehearsal.config)[0], run.config["calibration"].copy()
+    device = devices(rehearsal.config)[0]
     model, sample = method.model.to(device).eval(), run.data.train[:BATCH_SIZE]
     outputs(model, sample[:2], device)
     started = time.perf_counter()
     outputs(model, sample, device)
     per_object = (time.perf_counter() - started) / len(sample)
 
-    scans = min(settings["max_scans"], settings["scans_per_object"] * len(run.data.validation))
-    settings["max_scans"], started = min(scans, BATCH_SIZE), time.perf_counter()
-    timed_scans = calibrate(model, run.data.validation, settings, 0, device)["scans"]
-    calibrating = (time.perf_counter() - started) * scans / timed_scans if timed_scans else 0
-
-    pace = Pace(watch.epoch + per_object * _tracked_objects(run), per_object * _scored_objects(run) + calibrating)
+    scoring = per_object * _scored_objects(run) + _calibration_seconds(run, per_object)
+    pace = Pace(watch.epoch + per_object * _tracked_objects(run), scoring)
     write_json(_cache_file(run), asdict(pace))
     return pace
+
+
+def _calibration_seconds(run: Run, per_object: float) -> float:
+    settings = run.config["calibration"]
+    scans = min(settings["max_scans"], settings["scans_per_object"] * len(run.data.validation))
+    if not (scans and settings["augment"]):
+        return 0.0
+    scanned_validation(run, 2)
+    started, timed = time.perf_counter(), len(scanned_validation(run, BATCH_SIZE).labels)
+    return scans * (per_object + (time.perf_counter() - started) / timed)
 
 
 def _scored_objects(run: Run) -> int:

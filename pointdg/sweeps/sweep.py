@@ -10,7 +10,6 @@ from pointdg.config.compose import Composer
 from pointdg.config.experiments import is_table, load_experiment, table_names
 from pointdg.config.overrides import Overrides, combinations, key_of, value_of
 from pointdg.errors import UserError, say
-from pointdg.report.finished import is_trial
 from pointdg.report.formats import print_tables
 from pointdg.report.records import Record
 from pointdg.report.reporting import Report
@@ -28,7 +27,6 @@ from pointdg.sweeps.expansion import (
 from pointdg.sweeps.jobs import Job, failures, plan_jobs
 from pointdg.sweeps.loaded import Benchmarks
 from pointdg.sweeps.migration import old_records
-from pointdg.sweeps.retraining import set_all_aside
 from pointdg.sweeps.workplace import Workplace
 from pointdg.training.building import model_spec
 from pointdg.training.dashboard import Dashboard
@@ -61,10 +59,9 @@ def sweep(
     for number, request in enumerate(requests):
         request.config["output_dir"] = _subfolder(request, number, place.launching, parent, compose)
 
-    known = [stored for stored in stored_runs(parent) if not is_trial(stored.folder, parent)]
-    jobs = plan_jobs(requests, parent, place.benchmarks, dry_run, retrain, known)
+    jobs = plan_jobs(requests, parent, place.benchmarks, dry_run, retrain, stored_runs(parent))
     if retrain and not dry_run:
-        set_all_aside(jobs)
+        place.set_aside(jobs)
     place.announce(jobs, dry_run, retrain)
     if dry_run:
         if estimate:
@@ -75,7 +72,7 @@ def sweep(
     for record in records:
         record.save(parent)
     place.run(jobs)
-    _report(jobs, records, parent, compose)
+    report_jobs(jobs, records, parent, compose)
     if failed := failures(jobs):
         raise UserError(failed)
     return jobs
@@ -126,7 +123,7 @@ def _requests(
     return requests, counted
 
 
-def _report(jobs: Sequence[Job], records: Sequence[Record], parent: Path, compose: Composer) -> None:
+def report_jobs(jobs: Sequence[Job], records: Sequence[Record], parent: Path, compose: Composer) -> None:
     """The files cover the whole folder; the terminal and wandb get this sweep's tables."""
     report = Report(parent, more=functools.partial(old_records, compose=compose))
     ids = {job.run.identity["id"] for job in jobs if job.run}

@@ -8,19 +8,23 @@ from pathlib import Path
 from pointdg.config.checks import idle_reason
 from pointdg.config.compose import Composer
 from pointdg.config.experiments import named_tables
-from pointdg.config.overrides import Overrides, alternatives, for_hydra, key_of, override_for
+from pointdg.config.overrides import Overrides, alternatives, key_of
 from pointdg.errors import UserError, require_choice, say
-from pointdg.report.finished import TRIALS
 from pointdg.report.summary import print_table
-from pointdg.runs import write_json
+from pointdg.runs import TRIALS, write_json
 from pointdg.specs import digest
 from pointdg.sweeps.estimate import duration, estimate_jobs
 from pointdg.sweeps.expansion import Request, plain_request, require_used
 from pointdg.sweeps.jobs import Job, failures, plan_jobs
-from pointdg.sweeps.retraining import set_all_aside
 from pointdg.sweeps.space import Space
-from pointdg.sweeps.sweep import sweep
-from pointdg.sweeps.validating import CRITERIA, ValidationSet, require_one_validation_set, require_searchable
+from pointdg.sweeps.sweep import report_jobs
+from pointdg.sweeps.validating import (
+    CRITERIA,
+    clean_validation,
+    require_one_validation_set,
+    require_searchable,
+    scanned_validation,
+)
 from pointdg.sweeps.workplace import Workplace
 from pointdg.training.plan import stored_runs
 
@@ -65,9 +69,10 @@ def tune(
     seeds = _seeds(place)
     requests, searched = _trials(place, seeds, trials)
     require_one_validation_set([request.config for request in requests], on)
-    jobs = plan_jobs(requests, place.parent / TRIALS, place.benchmarks, dry_run, retrain, stored_runs(place.parent))
+    known = [*stored_runs(place.parent), *stored_runs(place.parent / TRIALS)]
+    jobs = plan_jobs(requests, place.parent / TRIALS, place.benchmarks, dry_run, retrain, known)
     if retrain and not dry_run:
-        set_all_aside(jobs)
+        place.set_aside(jobs)
     place.announce(jobs, dry_run, retrain)
     if dry_run:
         if estimate:
@@ -83,12 +88,8 @@ def tune(
     _record(place, searched, seeds[0], on, {job.label: accuracies.get(job.label) for job in jobs}, taken)
 
     _release(winner, place.parent)
-    winning = [*taken.values(), f"seed={','.join(map(str, seeds))}"]
-    say(f"Training its seeds: {shlex.join(winning)}")
-    placing = [text for text in overrides if for_hydra(text) or key_of(text) == "output_dir"]
-    placing = [text for text in placing if not key_of(text).startswith("hydra.sweeper")]
-    final = sweep([*placing, override_for("hydra.sweeper.params", None), *winning], place.compose, retrain=retrain)
-    if failed := failures(jobs):
+    final = _train_seeds(place, taken, seeds, retrain)
+    if failed := failures([*jobs, *final]):
         raise UserError(f"The winner is the best of the trials that finished. {failed}")
     return Search(jobs, accuracies, winner, final)
 
@@ -121,17 +122,31 @@ def _trials(place: Workplace, seeds: Sequence[int], count: int | None) -> tuple[
     return requests, {key: space.given[key] for key in space.searched}
 
 
+def _train_seeds(place: Workplace, winner: Overrides, seeds: Sequence[int], retrain: bool) -> list[Job]:
+    say(f"Training its seeds: {shlex.join(winner.values())} seed={','.join(map(str, seeds))}")
+    requests = [plain_request(winner | {"seed": f"seed={seed}"}, ["seed"], place.compose) for seed in seeds]
+    jobs = plan_jobs(requests, place.parent, place.benchmarks, False, retrain, stored_runs(place.parent))
+    if retrain:
+        place.set_aside(jobs[1:])  # The first has just been trained, as a trial.
+    place.announce(jobs, each=False, retrain=False)
+    place.run(jobs)
+    report_jobs(jobs, [], place.parent, place.compose)
+    return jobs
+
+
 def _say_estimate(jobs: Sequence[Job], place: Workplace, more_seeds: int, retrain: bool) -> None:
     say(estimate_jobs(jobs, place, retrain).text())
     if more_seeds and (whole := estimate_jobs(jobs, place, retrain=True).seconds):
-        say(f"The winner's other seeds take up to {duration(more_seeds * max(whole))} more.")
+        say(f"Training the winner's other seeds takes up to {duration(more_seeds * max(whole))}.")
 
 
 def _validated(jobs: Sequence[Job], on: str) -> dict[str, float]:
     finished = [(job, job.run) for job in jobs if job.run and job.status == "done"]
     if not finished:
         raise UserError(failures(jobs))
-    validation = ValidationSet(finished[0][1], on)
+    first = finished[0][1]
+    most = first.config["calibration"]["max_scans"]
+    validation = scanned_validation(first, most) if on == "scans" else clean_validation(first)
     return {job.label: validation.accuracy(run) for job, run in finished}
 
 

@@ -16,6 +16,8 @@ from pointdg.sweeps.jobs import Job
 from pointdg.sweeps.launch import run_by_launcher, run_in_turn
 from pointdg.sweeps.loaded import Benchmarks
 from pointdg.training.plan import DEFAULT_OUTPUTS, Stored
+from pointdg.training.preflight import require_buildable
+from pointdg.training.run import set_aside
 
 
 class Workplace:
@@ -36,6 +38,25 @@ class Workplace:
             *(text for text in overrides if not for_hydra(text) and text not in folders),
             *(text for text in overrides if key_of(text) == "hydra.searchpath"),
         ]
+
+    @property
+    def runs_here(self) -> bool:
+        return self.hydra.launcher._target_.endswith(".BasicLauncher")
+
+    def set_aside(self, jobs: Sequence[Job]) -> None:
+        """All at the start, so that a stopped sweep can be carried on, but only once every job has been built."""
+        planned = [(job, job.run) for job in jobs if job.run and not job.error]
+        for job, run in planned:
+            try:
+                require_buildable(run.config, len(run.data.classes), self.runs_here)
+            except UserError as error:
+                raise UserError(f"{job.label}: {error}\nNo run was set aside.") from error
+        for job, run in planned:
+            try:
+                if run.folder.exists():
+                    set_aside(run.folder)
+            except UserError as error:
+                job.error = str(error)
 
     def announce(self, jobs: Sequence[Job], each: bool, retrain: bool) -> None:
         """Says how many jobs have got how far, and lists `each` on request."""
@@ -58,7 +79,7 @@ class Workplace:
         if done:
             say("Those that are done are reused. --retrain would train them again.")
         run_in_turn([*filter(_has_news, done), *to_score])
-        if self.hydra.launcher._target_.endswith(".BasicLauncher"):
+        if self.runs_here:
             run_in_turn(waiting)
         elif waiting:
             run_by_launcher(waiting, self.launching, self.parent, self.compose)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import torch
 import yaml
 from filelock import FileLock, Timeout
 
@@ -31,12 +30,12 @@ from pointdg.runs import (
     read_results,
     write_json,
 )
-from pointdg.training.building import build_method
 from pointdg.training.calibrating import build_scanner
 from pointdg.training.devices import device_name, devices
 from pointdg.training.fitting import fit
 from pointdg.training.loggers import logging_run
 from pointdg.training.plan import Run, Stored
+from pointdg.training.preflight import require_buildable
 from pointdg.training.processes import run_worker
 from pointdg.training.results import score
 from pointdg.training.subdomains import training_groups
@@ -50,7 +49,7 @@ def execute(run: Run, retrain: bool = False) -> Results:
     """A finished training is not repeated, and an interrupted one resumes."""
     build_scanner(run.config["calibration"])  # A mistake in it should not wait for the end of training.
     if retrain:
-        build_method(run.config, torch.ones(len(run.data.classes)), 2)  # A mistyped setting should move nothing.
+        require_buildable(run.config, len(run.data.classes))  # A mistyped setting should move nothing.
         set_aside(run.folder)
     with _locked(run.folder):
         if _adopt(run)["weights"] is not None:

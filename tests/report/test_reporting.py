@@ -54,6 +54,7 @@ def finish(tmp_path):
             "setting": "adaptation" if config["target"] else "generalization",
             "classes": ["a", "b"],
             "accuracy": {domain: scores(domain) | rest for domain in domains},
+            "selection": {"val_accuracy": 90 + seed},
             "unscored": {},
             "calibration": UNCALIBRATED,
             "pretrained": weights,
