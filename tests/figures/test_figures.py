@@ -1,9 +1,11 @@
 import csv
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.image import imread
 
 from pointdg.cli import main
@@ -42,6 +44,15 @@ def test_tsne_draws_each_object_or_part_in_its_group(plain, pdg):
         [6] * 3
     ]
     assert [drawn(ax) for ax in figures.tsne([subject(pdg, **two)], "part").axes] == [[3] * 4, [9] * 4]
+
+
+def test_titles_name_the_run_unless_the_user_did(train, plain, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = train("method=pdg", output_dir=None)["config"]["output_dir"]
+    with rc_context({"svg.fonttype": "none"}):
+        main(["figure", "confusion", folder, plain, "--domains", "scan", "--out", "both.svg"])
+    texts = re.findall(">([^<]+)</text>", Path("both.svg").read_text(encoding="utf-8"))
+    assert {"Confusion matrices", "PDG on PointNet, from cad_boxy, seed 0", Path(plain).name} < {*texts}
 
 
 def test_confusion_matrices_are_the_runs_own(plain):

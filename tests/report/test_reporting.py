@@ -2,16 +2,20 @@
 
 import csv
 import itertools
+import json
 import shutil
 
 import pytest
 
+from pointdg.cli import main
 from pointdg.config.compose import Composer
 from pointdg.config.experiments import load_experiment
 from pointdg.config.overrides import combinations
 from pointdg.config.settings import training_settings
+from pointdg.files import write_csv
+from pointdg.report.curves import training_curves
 from pointdg.report.reporting import Report
-from pointdg.runs import RESULTS, UNCALIBRATED, write_json
+from pointdg.runs import PREDICTIONS, RESULTS, UNCALIBRATED, write_json, write_metrics
 from pointdg.specs import digest
 from pointdg.sweeps.expansion import plain_request, table_requests
 from pointdg.sweeps.loaded import Benchmarks
@@ -200,3 +204,114 @@ def test_the_page_has_every_domain_s_calibration_error(finish, tmp_path):
     page = (Report(tmp_path).write() / "report.html").read_text(encoding="utf-8")
     assert page.count("<td>75.0<td>0.125") == len(DOMAINS)
     assert "Wrongly classified" not in page
+
+
+@pytest.fixture
+def answer(finish):
+    """A run that gets the first `right` of 100 objects right in every domain, and calls the others `wrong`."""
+
+    def write(overrides, right, seed=0, wrong="b", prefix="object", domains=DOMAINS):
+        folder = finish(overrides, right, seed, domains=domains)
+        results = json.loads((folder / RESULTS).read_bytes())
+        confusion = [[right, 100 - right], [0, 0]] if wrong == "b" else [[right, 0, 100 - right], [0, 0, 0]]
+        for scores in results["accuracy"].values():
+            scores |= {"overall": right, "class_mean": right, "count": 100, "confusion": confusion}
+        write_json(folder / RESULTS, results)
+        rows = [(name, f"{prefix}{n}", "a", "a" if n < right else wrong) for name in domains for n in range(100)]
+        write_csv(folder / PREDICTIONS, [("domain", "object", "class", "predicted"), *rows])
+        return folder
+
+    return write
+
+
+def compared(table, key=(M_S, "overall")):
+    return {each.labels[0]: (each.differences.get(key), key in each.best) for each in table.lines if each.cells}
+
+
+def test_rows_are_paired_with_the_baseline_and_bold_marks_the_best_and_its_ties(answer, tables):
+    for seed, (method, right) in itertools.product((0, 1), {"source_only": 50, "sug": 70, "pdg": 71}.items()):
+        answer(f"experiment=leaderboard method={method}", right + seed, seed)
+    (table,) = tables()
+    rows = compared(table)
+    assert {name: best for name, (_, best) in rows.items()} == {"Source only": False, "SUG": True, "PDG": True}
+    # They differ on 20 of 100 objects: 1.96 standard errors are 7.9 points. Unpaired, they would be 13.3.
+    assert rows["Source only"][0] is None and rows["SUG"][0].interval == pytest.approx((12.1, 27.9), abs=0.8)
+    # The objects of two domains are independent.
+    assert compared(table, ("Average", "overall"))["SUG"][0].interval == pytest.approx((14.4, 25.6), abs=0.6)
+    assert next(row for row in table.grid().rows if row[0] == "SUG")[table.grid().header.index("Validation")] == (
+        "90.5 ± 0.5"
+    )
+    assert compared(*tables(baseline="PDG"))["SUG"][0].values == (-1, -1)
+
+
+def test_every_format_has_the_bold_the_differences_and_a_label(answer, tmp_path, capsys):
+    answer(BOARD, 50)
+    answer("experiment=leaderboard method=sug", 70)
+    main(["report", str(tmp_path)])
+    texts = {name: (tmp_path / f"report/report.{name}").read_text("utf-8") for name in ("md", "tex", "html", "csv")}
+    texts["terminal"] = capsys.readouterr().out
+    for name, bold in {"md": "**{}**", "tex": r"\textbf{{{}}}", "html": "<strong>{}<", "terminal": "*{}"}.items():
+        assert bold.format("70.0") in texts[name] and bold.format("50.0") not in texts[name]
+        assert "+20.0" in texts[name] and "One seed: the interval covers the objects alone" in texts[name]
+    assert r"\label{tab:leaderboard}" in texts["tex"] and r"\label{tab:leaderboard-differences}" in texts["tex"]
+    row = next(row for row in csv.DictReader(texts["csv"].splitlines()) if row["difference"])
+    assert (row["baseline"], row["best"], row["validation"]) == ("Source only", "1", "90.0")
+    assert float(row["difference_low"]) < float(row["difference"]) == 20 < float(row["difference_high"])
+    with pytest.raises(SystemExit, match=r"Unknown baseline 'Sug'.*SUG"):
+        main(["report", str(tmp_path), "--baseline", "Sug"])
+
+
+@pytest.mark.parametrize("flaw", ["missing", "stale", "other objects"])
+def test_without_the_same_objects_there_is_no_interval_and_no_bold(answer, tables, flaw):
+    baseline = answer(BOARD, 50)
+    folder = answer("experiment=leaderboard method=sug", 70, prefix="other" if flaw == "other objects" else "object")
+    if flaw == "missing":
+        (folder / PREDICTIONS).unlink()
+    elif flaw == "stale":
+        shutil.copy(baseline / PREDICTIONS, folder)
+    gap, best = compared(*tables())["SUG"]
+    assert (gap.text(), best) == ("+20.0", False)
+
+
+def test_a_rejection_counts_as_wrong(answer, tables, tmp_path):
+    answer(BOARD, 50)
+    answer("experiment=leaderboard method=sug", 70)
+    misclassified = compared(*tables())["SUG"]
+    shutil.rmtree(tmp_path / "deep/run1")
+    answer("experiment=leaderboard method=sug", 70, wrong="unknown")
+    assert compared(*tables())["SUG"] == misclassified and misclassified[0].interval
+    answer("experiment=leaderboard method=sug", 60, seed=1)
+    assert tables()[0].confusions[-1].counts == [[130, 40, 30], [0, 0, 0]]
+    assert "<th>a<th>b<th>unknown<tbody>" in (Report(tmp_path).write() / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_row_meets_the_baseline_of_its_backbone_and_a_supervised_row_is_no_rival(answer, tables):
+    for backbone, right in {"pointnet": 40, "dgcnn": 60}.items():
+        answer(f"experiment=sug_table2 method=source_only backbone={backbone}", right)
+        answer(f"experiment=sug_table2 method=sug backbone={backbone}", right + 5)
+    gaps = [(each.baseline, each.differences[M_S, "overall"].mean) for each in tables()[0].lines if each.differences]
+    assert gaps == [("Source only, PointNet", 5), ("Source only, DGCNN", 5)]
+
+    for method, right in {"source_only": 95, "pdg": 70, "metasets": 50}.items():
+        answer(f"experiment=pdg_table2 method={method}", right)
+    assert [name for name, (_, best) in compared(*tables("pdg_table2")).items() if best] == ["PDG"]
+
+
+def test_plain_runs_are_compared_if_they_have_the_same_source(answer, tables):
+    answer("method=source_only", 50)
+    answer("method=sug", 70)
+    answer("method=pdg source=scannet", 90)
+    (table,) = tables()
+    gaps = {each.labels[1]: gap.mean for each in table.lines for gap in each.differences.values()}
+    assert gaps == {"sug": 20}
+
+
+def test_training_curves_show_each_run_and_no_target(finish, tables, tmp_path):
+    for seed in (0, 1):
+        rows = [{"epoch": n, "loss": seed + 1 / n, "val_accuracy": n, "tracked/scannet/overall": 9} for n in (1, 2)]
+        write_metrics(finish(BOARD, seed=seed), rows)
+    finish(BOARD, seed=2)
+    ((title, figure),) = training_curves(tables()[0].scorings)
+    drawn = [sorted([*curve.get_ydata()] for curve in ax.lines) for ax in figure.axes]
+    assert drawn == [[[1, 0.5], [2, 1.5]], [[1, 2], [1, 2]]]
+    assert f'alt="Training curves. {title}"' in (Report(tmp_path).write() / "report.html").read_text(encoding="utf-8")

@@ -87,6 +87,16 @@ def test_retraining_keeps_the_earlier_run_out_of_sight(train, tiny, steps):
     assert len(steps) == 12 and job.folder.name == "model" and len(Report(Path("runs")).runs) == 1
 
 
+def test_retraining_with_a_mistake_moves_nothing(train, tiny):
+    first = train(output_dir="runs/0")
+    for mistake in ("+method.wieght=1", "+trainer.max_step=1", "+logger.nmae=a", "trainer.devices=0"):
+        with pytest.raises(UserError, match=mistake.partition(".")[2].partition("=")[0]):
+            train(mistake, output_dir="runs/0", retrain=True)
+    with pytest.raises(UserError, match="No run was set aside"):
+        sweep([*tiny("output_dir=runs", "+method.wieght=1"), "hydra.sweep.subdir=${hydra.job.num}"], retrain=True)
+    assert [run.results for run in Report(Path("runs")).runs] == [first]
+
+
 @pytest.mark.parametrize("folder", [None, "model"])
 def test_new_targets_are_only_scored(run, root, write_domain, steps, folder):
     before = run("track_targets=true", output_dir=folder)
