@@ -56,7 +56,7 @@ def resample(scores: Collection[Score]) -> dict[Score, Resampled]:
     for run, domain, measure in scores:
         if found := answers[run].get(domain):
             alike[found.objects, measure][run, domain, measure] = found
-    resampled = {}
+    resampled: dict[Score, Resampled] = {}
     for (objects, measure), members in alike.items():
         classes = next(iter(members.values())).classes
         counted = classes == as_text(measure.removeprefix("class:")) if measure.startswith("class:") else slice(None)

@@ -165,7 +165,7 @@ def _measured(
 
     An average is taken seed by seed, over the seeds that have all of its parts.
     """
-    cells, comparable = {}, {}
+    cells, comparable = {}, dict[Key, dict[int, Sample]]()
     for column in columns:
         parts = [(_by_seed(row, runs, pair), pair[1]) for pair in column.pairs]
         for measure in [column.only] if column.only else _MEASURES:

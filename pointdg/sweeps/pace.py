@@ -142,6 +142,7 @@ class _Stopwatch(Callback):
         self.steps, self.seconds = steps, seconds
         self.step_seconds: list[float] = []
         self.validation_seconds, self.validated, self.epoch = 0.0, 0, 0.0
+        self.mark = 0.0
 
     def _lap(self, trainer: Trainer) -> float:
         if (device := trainer.strategy.root_device).type != "cpu":
@@ -149,10 +150,11 @@ class _Stopwatch(Callback):
         earlier, self.mark = self.mark, time.perf_counter()
         return self.mark - earlier
 
-    def on_train_epoch_start(self, *_: Any) -> None:
-        self.mark: float = time.perf_counter()
+    def on_train_epoch_start(self, trainer: Trainer, *_: Any) -> None:
+        self._lap(trainer)
 
-    on_validation_epoch_start = on_train_epoch_start
+    def on_validation_epoch_start(self, trainer: Trainer, *_: Any) -> None:
+        self._lap(trainer)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         self.step_seconds.append(self._lap(trainer))

@@ -59,8 +59,9 @@ def _distribution(override: str, loader: ConfigLoader) -> BaseDistribution:
         if not (choices := [*dict.fromkeys(alternatives(override, loader))]):
             raise UserError(f"{override} has no values. Give it some, or remove it.")
         return CategoricalDistribution(choices)
-    if sweep.start >= sweep.end or (tags and sweep.start <= 0):
+    low, high = sweep.start, sweep.end
+    if low is None or high is None or low >= high or (tags and low <= 0):
         raise UserError(f"Can't search {override}. An interval must rise, and with the tag log start above 0.")
-    if isinstance(sweep.start, int) and isinstance(sweep.end, int):
-        return IntDistribution(sweep.start, sweep.end, log=bool(tags))
-    return FloatDistribution(sweep.start, sweep.end, log=bool(tags))
+    if isinstance(low, int) and isinstance(high, int):
+        return IntDistribution(low, high, log=bool(tags))
+    return FloatDistribution(low, high, log=bool(tags))

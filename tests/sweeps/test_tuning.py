@@ -37,7 +37,7 @@ def test_the_best_on_validation_gets_its_seeds_and_the_losers_stay_out_of_sight(
     assert [(job.config["seed"], job.config["optimizer"]["lr"]) for job in search.seeds] == [(3, 0.003), (4, 0.003)]
     recorded = read_results(search.seeds[0].folder)["selection"]["val_accuracy"]
     assert search.accuracies[search.winner.label] == pytest.approx(recorded)
-    assert {run.folder for run in Report(Path("outputs")).runs} == {job.folder for job in search.seeds}
+    assert {run.folder for run in Report(Path("outputs").absolute()).runs} == {job.folder for job in search.seeds}
     (record,) = Path("outputs/searches").glob("*.json")
     assert json.loads(record.read_bytes())["trials"] == search.accuracies
     assert capsys.readouterr().out.count("Training on") == 3
