@@ -104,7 +104,8 @@ def test_figures_of_a_data_set(tmp_path, monkeypatch, arguments):
 def test_a_runs_figures_appear_in_its_report(plain):
     main(["figure", "confusion", plain, "--domains", "scan"])
     main(["report", plain])
-    assert 'alt="figures/confusion.png"' in Path(plain, "report", "report.html").read_text(encoding="utf-8")
+    page = Path(plain, "report", "report.html").read_text(encoding="utf-8")
+    assert f'alt="Confusion matrices: {Path(plain).name}"' in page
 
 
 @pytest.mark.parametrize(
