@@ -8,6 +8,7 @@ from pointdg.config.schema import Config
 from pointdg.errors import UserError
 from pointdg.inference.scores import omissions
 from pointdg.runs import RESULTS, Identity, Results, differences, folders_with, read_results
+from pointdg.specs import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +33,16 @@ class FinishedRun:
         root, benchmark = self.config["data"]["root"], self.config["choices"]["benchmark"]
         return f"{benchmark} ({Path(root).name})" if root and Path(root).name and benchmark != "toy" else benchmark
 
+    @property
+    def rejecting(self) -> str:
+        """The settings of a threshold for "unknown", which change the scores and not the training."""
+        return digest(self.config["calibration"]) if self.config["calibration"]["reject"] else ""
+
     def is_other_seed_of(self, other: "FinishedRun") -> bool:
         same_data = self.results["data"]["fingerprint"] == other.results["data"]["fingerprint"]
         other_seed = self.config["seed"] != other.config["seed"]
-        return same_data and other_seed and not differences(self.identity, other.identity, ignoring=["seed"])
+        alike = same_data and self.rejecting == other.rejecting
+        return alike and other_seed and not differences(self.identity, other.identity, ignoring=["seed"])
 
     def data_facts(self) -> Iterator[tuple[object, object]]:
         """Pairs that any other run on the same files agrees with. The clouds depend on how they were prepared."""
@@ -53,12 +60,12 @@ class FinishedRun:
 
 def find_runs(folder: Path) -> tuple[list[FinishedRun], list[str]]:
     """The runs anywhere below `folder`, a copied one once, and what is wrong with each that can't be read."""
-    runs: dict[tuple[str, str], FinishedRun] = {}
+    runs: dict[tuple[str, ...], FinishedRun] = {}
     problems = []
     for place in folders_with(folder, RESULTS):
         try:
-            results = read_results(place)
-            runs.setdefault((results["id"], results["data"]["fingerprint"]), FinishedRun(place, results))
+            run = FinishedRun(place, read_results(place))
+            runs.setdefault((run.results["id"], run.results["data"]["fingerprint"], run.rejecting), run)
         except UserError as error:
             problems.append(str(error))
     return [*runs.values()], problems

@@ -50,7 +50,10 @@ def run_by_launcher(jobs: Sequence[Job], overrides: Sequence[str], parent: Path,
 
     gpus = gpu_slots([job.config["trainer"] for job in jobs])
     local = kind in ("JoblibLauncher", "LocalLauncher")
-    task = Task(folder, [job.label for job in jobs], (gpus or [{}] * max(2, os.cpu_count() or 1)) if local else [])
+    # Small steps leave a card idle between launches, so jobs beyond one a card share them.
+    sharing = -(-max(1, launcher.get("n_jobs") or 1) // max(1, len(gpus)))
+    slots = gpus * sharing or [{}] * max(2, os.cpu_count() or 1)
+    task = Task(folder, [job.label for job in jobs], slots if local else [])
     # A setting of the launcher, the plugin's default, and ours in its place.
     name, theirs, ours = {
         "JoblibLauncher": ("n_jobs", -1, len(gpus) or -1),
