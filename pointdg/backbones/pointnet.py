@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pointdg.backbones.base import Backbone, Level
 from pointdg.backbones.layers import Linear, OnFeatures, Pointwise, PointwiseMax
-from pointdg.errors import UserError, require_choice
+from pointdg.errors import require_choice
 
 # Each with the slope of the activation that follows it in the networks that use it.
 _T_NET_NORMS = {"layer": (nn.LayerNorm, 0.2), "batch": (nn.BatchNorm1d, 0.01)}
@@ -58,8 +58,6 @@ class PointNet(Backbone):
         t_net_start: str | None = None,
     ) -> None:
         given = {name: value for name, value in (("norm", t_net_norm), ("start", t_net_start)) if value is not None}
-        for name in () if t_nets else given:
-            raise UserError(f"backbone.t_net_{name} would do nothing. Set it to null, or add backbone.t_nets=true.")
         stages = []
         for index, (inputs, outputs) in enumerate(zip([3, *widths], widths, strict=False)):
             alignment = [TNet(inputs, **given)] if t_nets and index in (0, 2) else []

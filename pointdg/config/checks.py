@@ -38,8 +38,10 @@ _HYDRA_AS_IS = (
 _SOMETIMES_IDLE = (
     *("plateau", "optimizer.final_lr", "data.split", "data.subset", "data.split_checkpoint"),
     *("data.dense_points", "data.epoch_counts", "data.scans_up", "data.scans_columns", "data.scans_units"),
-    *("data.units", "data.val_fraction", "calibration.reject"),
+    *("data.units", "data.val_fraction", "calibration.reject", "backbone.t_net_norm", "backbone.t_net_start"),
 )
+# A recipe may set these for a choice that the user then overrules.
+_OF_RECIPES = ("optimizer.final_lr", "backbone.t_net_norm", "backbone.t_net_start")
 _DEFAULTS: dict[str, Any] = {
     "data.epoch_counts": "objects",
     "data.val_fraction": 0.1,
@@ -102,6 +104,8 @@ def _idle_settings(config: Config) -> Iterator[tuple[str, str]]:
         yield "data.val_fraction", "data.val_scans validates on simulated scans instead"
     if not config["calibration"]["augment"]:
         yield "calibration.reject", "there is no calibration.augment to make scans with"
+    if config["backbone"].get("t_nets") is False:
+        yield from ((f"backbone.t_net_{name}", "it is for backbone.t_nets=true") for name in ("norm", "start"))
     if data["epoch_steps"]:
         yield "data.epoch_counts", "data.epoch_steps sets the length of an epoch"
     if not (scheduler and accepts(locate(scheduler), "final_lr")):
@@ -154,5 +158,5 @@ def check_method(config: Config) -> None:
     aligns = method.aligns and not all(isinstance(level, dict) and level["loss"] == "none" for level in levels)
     if config["selection"] == "mmd_plateau" and not aligns:
         raise UserError(f"selection=mmd_plateau needs an MMD to watch, and this run of {name} has none.")
-    changed = [key for key, value in flattened(config) if value != _DEFAULTS.get(key) and key != "optimizer.final_lr"]
+    changed = [key for key, value in flattened(config) if value != _DEFAULTS.get(key) and key not in _OF_RECIPES]
     require_read(changed, [config])

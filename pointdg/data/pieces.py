@@ -107,7 +107,8 @@ def choose_readings(scan: np.ndarray, count: int, up: str, most: int) -> tuple[l
 def readings(points: np.ndarray, most: int) -> list[np.ndarray]:
     """Up to `most` guesses at which of the distinct points are the object, as indices.
 
-    Geometry alone can't tell a table from a flat part with a boss on it. So the first guess keeps every plane.
+    Geometry alone can't tell a table from a flat part with a boss on it. So the first guess keeps every plane. The
+    second stands on the floor and the third lies in the middle, or else they repeat the first.
     """
     graph, everything = Graph(points - points.mean(axis=0)), np.ones(len(points), bool)
     pieces = graph.pieces(everything) or [np.arange(len(points))]
@@ -174,7 +175,7 @@ def _outward(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
 
 
 def _in_the_middle(points: np.ndarray) -> list[np.ndarray]:
-    """The convex piece that fills most of the middle, if other things lie nearly all around it."""
+    """The convex piece that fills most of the middle, if other things lie around half of it or more."""
     pieces = convex_pieces(points)
     if len(pieces) < 2:
         return []
@@ -184,7 +185,7 @@ def _in_the_middle(points: np.ndarray) -> list[np.ndarray]:
     piece = max(pieces, key=lambda rows: weights[rows].sum())
     x, y = ((np.delete(flat, piece, axis=0) - flat[piece].mean(axis=0)) / flat.std(axis=0)).T
     sectors = np.bincount((np.arctan2(y, x) * 4 / np.pi % 8).astype(int), minlength=8)
-    return [piece] if np.count_nonzero(sectors > _LEAST_SECTOR * len(points)) >= 6 else []
+    return [piece] if np.count_nonzero(sectors > _LEAST_SECTOR * len(points)) >= 4 else []
 
 
 def _facing_its_load(plane: Plane, points: np.ndarray) -> Plane | None:

@@ -82,7 +82,14 @@ class Subject:
         """The sources come first."""
         for domain in self.only_domains:
             require_choice("domain", domain, self.benchmark.domains)
-        return [*self.only_domains] or [*self.sources, *self.benchmark.targets(self.sources)]
+        return [*self.only_domains] or [*self.sources, *filter(self._has_classes, self.benchmark.targets(self.sources))]
+
+    def _has_classes(self, domain: str) -> bool:
+        """A model that rejects may have a domain of nothing but other objects."""
+        if not (self.checkpoint and self.classifier.rejects):
+            return True
+        clouds = self.benchmark.load(domain, self._split(domain, "test"), self.sources)
+        return bool((Objects.of([clouds], self.checkpoint.classes).labels != UNLABELLED).any())
 
     @functools.cached_property
     def classes(self) -> list[str]:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 BATCH_SIZE = 32
 # For fewer points than this, loading the kernels takes longer than they save.
 _KERNEL_POINTS = 8192
+# Off each reading's logit. The later ones drop more of a scan, and a bit of anything is like some part.
+_HANDICAPS = (0.0, 0.0, 0.0, 1.5, 1.5, 1.5)
 UNITS_OPTION = "--units UNIT (in Python, units=)"
 
 
@@ -149,10 +151,11 @@ class Classifier(nn.Module):
         """For objects (B, R, N, 3) with R guesses at each one's points, of which the most familiar counts."""
         logits, embeddings = self._logits_and_embeddings(readings.flatten(0, 1))
         largest = logits.amax(1) * self.temperature
-        reading = largest.unflatten(0, (-1, readings.shape[1])).argmax(1)
+        largest = largest.unflatten(0, (-1, readings.shape[1])) - largest.new_tensor(_HANDICAPS[: readings.shape[1]])
+        best, reading = largest.max(1)
         rows = torch.arange(readings.shape[0], device=reading.device) * readings.shape[1] + reading
-        familiarity = largest.sigmoid() if self.threshold is None else largest - self.threshold
-        return Answers(logits[rows], embeddings[rows], reading, familiarity[rows])
+        familiarity = best.sigmoid() if self.threshold is None else best - self.threshold
+        return Answers(logits[rows], embeddings[rows], reading, familiarity)
 
     @torch.no_grad()
     def all_answers(self, batches: Iterable[Tensor]) -> Answers:

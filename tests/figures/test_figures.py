@@ -70,7 +70,9 @@ def test_errors_are_the_runs_own_most_confident_first(plain):
     confidences = sorted((row["confidence"] for row in wrong.values()), reverse=True)
     assert [row["confidence"] for row in shown] == confidences[:4]
     for ax, row in zip(axes, shown, strict=True):
-        assert ax.get_title() == f"{row['class']}\ntaken for {row['predicted']} ({float(row['confidence']):.0%})"
+        verdict, _, percent = ax.get_title().removesuffix("%)").partition(" (")
+        assert verdict == f"{row['class']}\ntaken for {row['predicted']}"
+        assert int(percent) == pytest.approx(100 * float(row["confidence"]), abs=0.51)
 
 
 def test_the_probes_compare_three_scales(plain):

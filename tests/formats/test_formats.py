@@ -23,7 +23,8 @@ def test_every_version_has_its_samples():
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/*.ckpt")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_checkpoint_predicts_as_it_did(path):
     t = torch.arange(64.0)
-    prediction = pointdg.load(path).predict(torch.stack([t.sin() * t / 64, (1.7 * t).cos() / 2, t / 64], 1))
+    points = torch.stack([t.sin() * t / 64, (1.7 * t).cos() / 2, t / 64], 1) * (40 if path.stem == "parts" else 1)
+    prediction = pointdg.load(path).predict(points)
     expected = json.loads(path.with_name("probabilities.json").read_text())[path.stem]
     assert [*prediction.probabilities.values()] == pytest.approx(expected, abs=1e-4)
 
@@ -103,6 +104,12 @@ def test_versions_before_3_open_uncalibrated(version):
     assert (results["calibration"], results["pretrained"]) == (runs.UNCALIBRATED, None)
     assert results["accuracy"]["scan"]["calibration_error"] is None
     assert results["config"]["calibration"]["augment"] is results["config"]["data"]["dense_points"] is None
+
+
+def test_a_stored_model_of_parts_keeps_its_scale_and_threshold():
+    model = pointdg.load(HERE / "4/parts.ckpt")
+    assert model.rejects and model.preparation().unit == "mm" and model.preparation().readings == 6
+    assert not pointdg.load(HERE / "3/sug_pointnet.ckpt").rejects and runs.read_results(HERE / "3")["rejection"] == {}
 
 
 def test_a_finished_run_of_version_2_is_not_repeated(tmp_path, monkeypatch, capsys):

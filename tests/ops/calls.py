@@ -29,6 +29,7 @@ def valid_calls(batch=2, size=70, channels=19):
         ops.row_max: [x],
         ops.spatial_order: [points],
         ops.square_distances: [points[:, :9], points],
+        ops.window_max: [x],
         ops.z_buffer: [graph[..., 0], x[..., 0], size],
     }
     backbone = DGCNN([8], 8, k=4)

@@ -35,6 +35,16 @@ def test_spatial_order_visits_each_octant_in_turn():
     assert (points[0, order[0]] // 2).view(8, 8, 3).std(1).max() == 0
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 1, 9), (2, 17, 5), (4, 36, 36)])
+def test_the_kernels_of_images_equal_their_plain_forms(shape):
+    torch.manual_seed(0)
+    images = torch.randn(shape).where(torch.rand(shape) < 0.7, -torch.inf)
+    pixel, depth = torch.randint(50, (shape[0], 80)), torch.randn(shape[0], 80)
+    with ops.plain_forms():
+        expected = ops.window_max(images), ops.z_buffer(pixel, depth, 50)
+    assert torch.equal(ops.window_max(images), expected[0]) and torch.equal(ops.z_buffer(pixel, depth, 50), expected[1])
+
+
 def test_z_buffer():
     depth = ops.z_buffer(torch.tensor([[2, 0, 2]]), torch.tensor([[5.0, 1.0, 3.0]]), 3)
     assert depth.tolist() == [[1, torch.inf, 3]]

@@ -59,6 +59,7 @@ def finish(tmp_path):
             "classes": ["a", "b"],
             "accuracy": {domain: scores(domain) | rest for domain in domains},
             "selection": {"val_accuracy": 90 + seed},
+            "rejection": {},
             "unscored": {},
             "calibration": UNCALIBRATED,
             "pretrained": weights,

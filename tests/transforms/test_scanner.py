@@ -49,7 +49,9 @@ def test_one_view_records_the_near_surface_from_above(spheres):
 
 
 def test_more_views_cover_more_and_none_covers_all(spheres):
-    offsets = [scanner()(spheres, torch.full((8,), views)).mean(1).norm(dim=-1).mean() for views in (1, 3)]
+    offsets = [
+        scanner(views=[0, 1, 0, 1])(spheres, torch.full((8,), views)).mean(1).norm(dim=-1).mean() for views in (1, 3)
+    ]
     assert offsets[0] > offsets[1]
     assert torch.equal(scanner()(spheres, torch.zeros(8, dtype=torch.long)), spheres)
 
