@@ -17,7 +17,7 @@ data:
   num_points: 192
   dense_points: 2048
   batch_size: 48
-  epoch_steps: 750
+  epoch_steps: 640
   val_scans: 600
 optimizer: {_target_: torch.optim.AdamW, lr: 4.0e-3, final_lr: 0.0, weight_decay: 0.02}
 scheduler: {_target_: pointdg.methods.schedules.OneCycle, interval: step, warmup: 0.15}

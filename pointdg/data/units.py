@@ -41,7 +41,8 @@ def require_size_of_any(clouds: np.ndarray, radii: Sequence[float], option: str)
     """For the readings (..., N, 3) of one object, in millimetres."""
     found = radii_of(clouds)
     if found.max() < min(radii) / _FAR_OFF or found.min() > max(radii) * _FAR_OFF:
-        raise mismatch(float(np.median(found) / np.median(radii)), "it is", option)
+        scene = ", or add --scene if it shows a whole table" if found.min() > max(radii) else ""
+        raise mismatch(float(np.median(found) / np.median(radii)), "it is", option + scene)
 
 
 def require_size_of_class(objects: "Objects", radii: Sequence[float], whose: str, option: str) -> None:

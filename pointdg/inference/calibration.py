@@ -8,6 +8,7 @@ from torch import Tensor
 TEMPERATURES = (0.5, 10.0)
 _CANDIDATES = 601
 _BINS = 15
+_RIVAL_SHARE = 0.3
 
 
 def fit_temperature(logits: Tensor, labels: Tensor) -> float:
@@ -15,6 +16,12 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     logits, weights = logits.double(), 1 / labels.bincount(minlength=logits.shape[1]).clamp(min=1).double()
     candidates = np.geomspace(*TEMPERATURES, _CANDIDATES).tolist()
     return round(min(candidates, key=lambda each: float(F.cross_entropy(logits / each, labels, weights))), 3)
+
+
+def sureness(logits: Tensor) -> Tensor:
+    """(B): high where one class fits and no other does. An unknown object is often a little like several."""
+    best, second = logits.topk(2).values.unbind(1)
+    return best - _RIVAL_SHARE * second
 
 
 def calibration_error(confidence: Tensor, correct: Tensor) -> float:

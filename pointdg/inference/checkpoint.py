@@ -59,7 +59,7 @@ class Training(TypedDict):
 class Checkpoint:
     """`model` is the spec of the network, whose logits are divided by `temperature`.
 
-    `pretrained` names the weights from outside data that it descends from. An object whose largest logit,
+    `pretrained` names the weights from outside data that it descends from. An object whose `sureness`,
     before that division, is under `threshold` is rejected.
     """
 

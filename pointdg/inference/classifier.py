@@ -21,6 +21,7 @@ from pointdg.data.readers.depth import Intrinsics
 from pointdg.data.scans import READINGS
 from pointdg.data.units import require_size_of_any, unit_name
 from pointdg.errors import UserError
+from pointdg.inference.calibration import sureness
 from pointdg.inference.checkpoint import Checkpoint
 from pointdg.inference.embedding import head_inputs
 from pointdg.transforms.pose import rotation
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 BATCH_SIZE = 32
 # For fewer points than this, loading the kernels takes longer than they save.
 _KERNEL_POINTS = 8192
-# Off each reading's logit. The later ones drop more of a scan, and a bit of anything is like some part.
+# Off each reading's sureness. The later ones drop more of a scan, and a bit of anything is like some part.
 _HANDICAPS = (0.0, 0.0, 0.0, 1.5, 1.5, 1.5)
 UNITS_OPTION = "--units UNIT (in Python, units=)"
 
@@ -150,9 +151,8 @@ class Classifier(nn.Module):
     def answers(self, readings: Tensor) -> Answers:
         """For objects (B, R, N, 3) with R guesses at each one's points, of which the most familiar counts."""
         logits, embeddings = self._logits_and_embeddings(readings.flatten(0, 1))
-        largest = logits.amax(1) * self.temperature
-        largest = largest.unflatten(0, (-1, readings.shape[1])) - largest.new_tensor(_HANDICAPS[: readings.shape[1]])
-        best, reading = largest.max(1)
+        sure = sureness(logits * self.temperature).unflatten(0, (-1, readings.shape[1]))
+        best, reading = (sure - sure.new_tensor(_HANDICAPS[: readings.shape[1]])).max(1)
         rows = torch.arange(readings.shape[0], device=reading.device) * readings.shape[1] + reading
         familiarity = best.sigmoid() if self.threshold is None else best - self.threshold
         return Answers(logits[rows], embeddings[rows], reading, familiarity)

@@ -7,7 +7,7 @@ from pointdg.data.batches import derived_seed
 from pointdg.data.domains import TrainingData
 from pointdg.data.simulated import evenly_by_class, simulate
 from pointdg.errors import UserError
-from pointdg.inference.calibration import fit_temperature
+from pointdg.inference.calibration import fit_temperature, sureness
 from pointdg.inference.classifier import Classifier
 from pointdg.inference.scoring import answers_for
 from pointdg.runs import UNCALIBRATED, Calibrated
@@ -34,6 +34,6 @@ def calibrate(classifier: Classifier, data: TrainingData, config: Config) -> tup
     answers = answers_for(classifier, simulate(chosen, scanner, classifier.num_points, seed))
     labels = torch.from_numpy(chosen.labels)
     share = settings["reject"]
-    threshold = round(float(answers.logits.amax(1).quantile(share)), 4) if share else None
+    threshold = round(float(sureness(answers.logits).quantile(share)), 4) if share else None
     temperature = fit_temperature(answers.logits, labels)
     return Calibrated(calibrated=True, temperature=temperature, scans=len(chosen)), threshold
