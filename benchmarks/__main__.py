@@ -13,6 +13,7 @@ import torch
 
 from benchmarks import floors
 from benchmarks.cases import CASES, Case
+from benchmarks.step import is_mixed
 
 _MEMORY_SHARE = 0.85
 _GPU_SECONDS = 450
@@ -46,7 +47,8 @@ def timing(case: Case, form: str, device: str, deadline: float | None) -> Timing
     if any(sign in finished.stderr for sign in _OUT_OF_MEMORY):
         return "does not fit"
     print(finished.stderr[-2000:], file=sys.stderr)
-    return "failed"
+    cause = (finished.stderr.strip().splitlines() or [f"status {finished.returncode}"])[-1]
+    return f"failed: {cause[:80].replace('|', '/')}"
 
 
 def milliseconds(seconds: float) -> str:
@@ -91,7 +93,8 @@ def main() -> None:
     deadline = time.monotonic() + _GPU_SECONDS if gpu else None
     sound = check_card() if gpu else True
     cases = [c for c in CASES if (c.gpu or not gpu) and any(fnmatch.fnmatch(c.name, p) for p in arguments.patterns)]
-    rates = {low: floors.best_rate(torch.device(arguments.device), low) for low in {case.bfloat16 for case in cases}}
+    mixed = {case: is_mixed(case, torch.device(arguments.device)) for case in cases}
+    rates = {low: floors.best_rate(torch.device(arguments.device), low) for low in {*mixed.values()}}
 
     machine = torch.cuda.get_device_name() if gpu else f"{torch.get_num_threads()} CPU threads"
     peaks = ", ".join(f"{2e-9 * rate:.0f} GFLOP/s in {'bfloat16' if low else 'float32'}" for low, rate in rates.items())
@@ -109,8 +112,8 @@ def main() -> None:
     print("| " + " | ".join(header) + " |\n|---" + "|--:" * (len(header) - 1) + "|")
     for case in cases:
         timings = {form: timing(case, form, arguments.device, deadline) for form in forms}
-        sound &= "failed" not in timings.values()
-        print("| " + " | ".join(row(case, timings, arguments.device, rates[case.bfloat16])) + " |", flush=True)
+        sound &= not any(str(each).startswith("failed") for each in timings.values())
+        print("| " + " | ".join(row(case, timings, arguments.device, rates[mixed[case]])) + " |", flush=True)
     sys.exit(0 if sound else 1)
 
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Case:
-    """`clouds` counts every sub-domain and view. `gpu` marks the cases of `make bench-gpu`."""
+    """`clouds` counts every sub-domain and view. `gpu` marks the cases of `make bench-gpu`.
+
+    `dense` is the points of the source's objects, if they have more. The `method` "parts" stands for that recipe.
+    """
 
     method: str
     backbone: str
@@ -14,17 +17,26 @@ class Case:
     train: bool = True
     bfloat16: bool = False
     gpu: bool = False
+    dense: int | None = None
 
     @property
     def name(self) -> str:
         kind = "train" if self.train else "infer"
-        return f"{kind}/{self.method}/{self.backbone}/{self.clouds}x{self.points}" + "/bf16" * self.bfloat16
+        more = f"/of{self.dense}" * bool(self.dense) + "/bf16" * self.bfloat16
+        return f"{kind}/{self.method}/{self.backbone}/{self.clouds}x{self.points}{more}"
 
 
 _MAIN = ("dgcnn", "pointnet")
 _OTHER = ("point_transformer", "kpconv", "pointmlp")
+_PRETEXTS = ("rs", "defrec", "gast", "slt", "glrv")
 
 CASES = [
+    *(Case("virtual_scan", "multiview", train=train, gpu=True) for train in (True, False)),
+    Case("virtual_scan", "multiview", 48, dense=4096),
+    Case("virtual_scan", "multiview", 320),
+    Case("virtual_scan", "multiview", 1, train=False),
+    *(Case("parts", "pointnet", clouds, 192, dense=2048, gpu=clouds == 48) for clouds in (48, 480)),
+    *(Case(method, "pointnet", clouds) for method in _PRETEXTS for clouds in (32, 320)),
     *(Case(method, backbone, gpu=method != "sug") for backbone in _MAIN for method in ("source_only", "sug", "pdg")),
     *(Case("source_only", backbone, train=False, gpu=True) for backbone in _MAIN),
     *(Case("source_only", backbone, bfloat16=True) for backbone in _MAIN),

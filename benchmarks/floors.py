@@ -1,9 +1,10 @@
 """The time that a step's unavoidable products would take at the best rate that this device reaches."""
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cases import Case
-from benchmarks.step import median_seconds
+from benchmarks.step import config_of, median_seconds, method_of
 from pointdg import ops
 from pointdg.ops import primitives
 
@@ -11,6 +12,8 @@ _LAYERS = {
     "pointnet": ([(3, 64), (64, 64), (64, 64), (64, 128)], 128),
     "dgcnn": ([(3, 128), (64, 128), (64, 256), (128, 512)], 512),
 }
+_COUNTED = ("multiview", "pointmlp", "point_transformer")
+_PLAIN = ("source_only", "virtual_scan", "sug", "pdg", "dann")
 _HEAD = 1024 * 512 + 512 * 256
 # For each of 8 parts: both products with the templates and the scorer; in training, the projection too.
 _PARTS, _PROJECTION = 8 * (2 * 1024 * 384 + _HEAD), 8 * 2 * 1024 * 4096
@@ -35,9 +38,19 @@ def _search_cost(case: Case, device: str, channels: int) -> float:
     return 1 / 2 if case.bfloat16 and words.HAS_BFLOAT16 else 1 / 4
 
 
+def _counted(case: Case) -> float:
+    """Those of the model's own forward pass, and twice as many for the backward pass."""
+    model = method_of(config_of(case)).model.train(case.train)
+    with torch.no_grad(), ops.plain_forms(), FlopCounterMode(display=False) as counter:
+        model(torch.randn(2, case.points, 3))
+    return counter.get_total_flops() / 4 * case.clouds * (3 if case.train else 1)
+
+
 def multiply_adds(case: Case, device: str) -> float | None:
     """With both fused layers' identities, and no cost at all for anything but products."""
-    if case.backbone not in _LAYERS or case.method in ("pointdan", "metasets"):
+    if case.backbone in _COUNTED:
+        return _counted(case)
+    if case.backbone not in _LAYERS or case.method not in _PLAIN or config_of(case)["backbone"].get("t_nets"):
         return None
     layers, last = _LAYERS[case.backbone]
     passes = 3 if case.train else 1

@@ -13,17 +13,23 @@ from pathlib import Path
 import numpy as np
 import torch
 import trimesh
+from PIL import Image
 
 import pointdg
 from benchmarks.cases import Case
-from benchmarks.step import median_seconds, prepare_step, read_group
+from benchmarks.step import median_seconds, prepare_step
 from benchmarks.textbook import textbook
 from pointdg import ops
 from pointdg.backbones.layers import EdgeConv
+from pointdg.config.compose import compose
 from pointdg.data import splits
 from pointdg.data.batches import EvaluationBatches, Objects
 from pointdg.data.benchmarks.folder import Folder
+from pointdg.data.benchmarks.machine_parts import parts
 from pointdg.data.benchmarks.toy import Toy
+from pointdg.data.benchmarks.toy_parts import write_scene
+from pointdg.data.prepare import prepare
+from pointdg.data.readers import read_cloud
 from pointdg.inference.scoring import outputs
 from pointdg.runs import METRICS
 from pointdg.specs import build
@@ -135,8 +141,41 @@ def preparing(scratch: Path) -> None:
         median_seconds(prepare_step(Case("source_only", "pointnet"), "pointdg", CPU), CPU),
     )
     for name in ("standard", "metasets", "virtual_scan"):
-        augment = build(read_group("augment", name)["augment"])
+        augment = build(compose([f"augment={name}"])["augment"])
         show(f"`augment={name}`, 32 x 1024", median_seconds(lambda a=augment: a(points), CPU), "a PointNet step", step)
+
+
+def loose_parts(scratch: Path) -> None:
+    """Briefly trained, since the time of an answer does not depend on how good it is."""
+    brief = "benchmark=toy_parts", "benchmark.scans=1", "recipe=parts", "trainer.max_epochs=1"
+    pointdg.train(*brief, "trainer.enable_progress_bar=false", output_dir=scratch / "parts")
+    model, random = pointdg.load(scratch / "parts"), np.random.default_rng(0)
+    shown = write_scene(scratch / "bin.png", [*parts(10)])
+    frame = read_cloud(scratch / "bin.png")
+    show(
+        "`predict_scene` of a 640 x 480 file with ten parts",
+        median_seconds(lambda: model.predict_scene(scratch / "bin.png"), CPU),
+    )
+    larger = np.concatenate([frame + random.normal(0, 0.3, frame.shape) for _ in range(10)])
+    show("the same of a cloud with ten times the points", median_seconds(lambda: model.predict_scene(larger), CPU))
+    centre = frame[np.flatnonzero(shown[np.asarray(Image.open(scratch / "bin.png")) > 0] == 2)].mean(axis=0)
+    for points in (frame, larger):
+        crop = points[np.abs(points - centre).max(axis=1) < 60]
+        show(
+            f"`predict` of a part on its table, {len(crop)} points",
+            median_seconds(lambda c=crop: model.predict(c), CPU),
+        )
+        show("strays alone out of the same points", median_seconds(lambda c=crop: prepare(c, 1024), CPU))
+
+
+def adapting(scratch: Path) -> None:
+    clouds = Toy(num_points=1024, train_per_class=100).load("scan", "train").points
+    for count in (60, 600):
+        (folder := scratch / f"scans{count}").mkdir()
+        for index, cloud in enumerate(clouds[:: len(clouds) // count]):
+            np.save(folder / f"{index}.npy", cloud)
+        seconds = command("-m", "pointdg", "adapt", scratch / "pointnet", folder, "-o", scratch / f"adapted{count}")
+        show(f"`pointdg adapt` of PointNet to {count} unlabelled scans", seconds)
 
 
 def edge_convolution(_: Path) -> None:
@@ -161,5 +200,5 @@ if __name__ == "__main__":
     print("| what | seconds | beside | seconds |\n|---|--:|---|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["POINTDG_CACHE"] = f"{scratch}/cache"
-        for section in (starting, epochs, predicting, preparing, edge_convolution):
+        for section in (starting, epochs, predicting, preparing, loose_parts, adapting, edge_convolution):
             section(Path(scratch))

@@ -1,9 +1,5 @@
-"""Times one case in one form, in this process: python -m benchmarks.step CASE FORM DEVICE
+"""Times one case in one form, in this process: python -m benchmarks.step CASE FORM DEVICE"""
 
-It needs PyTorch, Lightning and Numba or Triton, and neither Hydra nor any data.
-"""
-
-import functools
 import itertools
 import json
 import resource
@@ -11,58 +7,44 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import torch
-import yaml
 from pytorch_lightning import Trainer
 from torch import Tensor
 
 from benchmarks.cases import CASES, Case
 from benchmarks.textbook import textbook
 from pointdg import ops
+from pointdg.config.compose import compose
+from pointdg.config.schema import Config
 from pointdg.data.batches import make_batch
 from pointdg.methods.base import Method
-from pointdg.specs import build, locate
+from pointdg.specs import locate
+from pointdg.training.building import build_method, give_frame
+from pointdg.training.devices import fastest_precision
 from pointdg.transforms.pose import normalise
 
-CONF = Path(__file__).parents[1] / "conf"
 CLASSES = 10
 SECONDS = 3.0
 
 
-def merged(base: dict, update: dict) -> dict:
-    return base | {k: merged(base[k], v) if isinstance(base.get(k), dict) else v for k, v in update.items()}
+def config_of(case: Case) -> Config:
+    """What the command would train, with its recipe."""
+    chosen = [f"recipe={case.method}"] if case.method == "parts" else [f"method={case.method}"]
+    config = compose([*chosen, f"backbone={case.backbone}"])
+    return {**config, "target": "target" if locate(config["method"]).uses_target else None}
 
 
-def read_group(group: str, name: str) -> dict:
-    """A group's file with its defaults, as far as Hydra's rules are needed for the files that a step uses."""
-    text = (CONF / group / f"{name}.yaml").read_text()
-    content, config = yaml.safe_load(text), {}
-    for default in content.pop("defaults", []):
-        inherited = (group, default) if isinstance(default, str) else ("augment", default["override /augment"])
-        config = merged(config, read_group(*inherited))
-    return merged(config, content if "@package _global_" in text else {group: content})
+def method_of(config: Config) -> Method:
+    kind = locate(config["method"])
+    method = build_method(config, torch.ones(CLASSES), 2 if kind.uses_subdomains or kind.uses_target else 1)
+    give_frame(method, config, [1.0])
+    return method
 
 
-def read_config(case: Case) -> dict:
-    config = merged(yaml.safe_load((CONF / "config.yaml").read_text()), read_group("backbone", case.backbone))
-    config = merged(config, read_group("method", case.method))
-    return read_group("augment", "standard") | config
-
-
-def build_method(case: Case) -> Method:
-    config = read_config(case)
-    kind, adam = locate(config["method"]), config["optimizer"]
-    return build(
-        config["method"],
-        model=build({**config["model"], "backbone": config["backbone"]}, head=config["head"], num_classes=CLASSES),
-        augment=build(config["augment"]),
-        class_counts=torch.ones(CLASSES),
-        optimizer=functools.partial(locate(adam), lr=adam["lr"], weight_decay=adam["weight_decay"]),
-        num_groups=2 if kind.uses_subdomains or kind.uses_target else 1,
-        adapting=kind.uses_target,
-    )
+def is_mixed(case: Case, device: torch.device) -> bool:
+    precision = "bf16-mixed" if case.bfloat16 else config_of(case)["trainer"]["precision"]
+    return (fastest_precision(device) if precision == "auto" else precision) == "bf16-mixed"
 
 
 def prepare_step(
@@ -70,7 +52,7 @@ def prepare_step(
 ) -> Callable[[], object]:
     """A whole step: augmentation, every loss term, backward and the optimiser. By default, on random clouds."""
     torch.manual_seed(0)
-    method = build_method(case)
+    method = method_of(config_of(case))
     if form != "pointdg":
         method = textbook(method)
     if form == "compiled":
@@ -81,9 +63,9 @@ def prepare_step(
     # With one epoch, SUG aligns from the start.
     method.trainer = Trainer(max_epochs=1, accelerator="cpu", logger=False, enable_checkpointing=False)
     count = case.clouds // (method.views if case.train else 1)
-    points = normalise(torch.randn(count, case.points, 3, device=device))
+    points = normalise(torch.randn(count, case.dense or case.points, 3, device=device))
     labels = torch.randint(CLASSES, (count,), device=device)
-    autocast = torch.autocast(device.type, torch.bfloat16, enabled=case.bfloat16)
+    autocast = torch.autocast(device.type, torch.bfloat16, enabled=is_mixed(case, device))
     if not case.train:
         return torch.no_grad()(autocast(lambda: method.model(points)))
 
@@ -95,7 +77,10 @@ def prepare_step(
     updates = [*zip(objectives, optimizers, strict=False)]
 
     def step() -> None:
-        batch = make_batch(*next(batches), method.augment, method.views, method.view_tasks())
+        clouds, classes = next(batches)
+        if decoys := getattr(method, "decoys", None):
+            clouds, classes = decoys(clouds.clone(), classes)
+        batch = make_batch(clouds, classes, method.augment, method.views, method.view_tasks(), case.points)
         for objective, optimizer in updates:
             optimizer.zero_grad()
             autocast(objective)(batch).backward()

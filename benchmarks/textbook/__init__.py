@@ -4,9 +4,9 @@ import copy
 
 from torch import nn
 
-from benchmarks.textbook import kpconv, layers, nodes, point_transformer, pointmlp
+from benchmarks.textbook import kpconv, layers, nodes, pictures, point_transformer, pointmlp
 
-TWINS = {**layers.TWINS, **kpconv.TWINS, **nodes.TWINS, **point_transformer.TWINS, **pointmlp.TWINS}
+TWINS = {**layers.TWINS, **kpconv.TWINS, **nodes.TWINS, **pictures.TWINS, **point_transformer.TWINS, **pointmlp.TWINS}
 
 
 def textbook(module: nn.Module) -> nn.Module:

@@ -5,4 +5,4 @@ defaults:
 
 scans_per_object: 200
 max_scans: 4000
-reject: 0.09
+reject: 0.1

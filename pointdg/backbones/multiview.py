@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pointdg import ops
@@ -41,9 +43,21 @@ class ViewBackbone(Backbone):
         return torch.cat([views.max(1).values, sums.sum(1) / counts.sum(1)], 2)
 
 
-def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, size, stride, 1, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+class Convolution(nn.Sequential):
+    """With batch norm and ReLU. In evaluation the norm folds into the weights, which saves a pass over the maps."""
+
+    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
+        layer = nn.Conv2d(inputs, outputs, size, stride, 1, bias=False)
+        super().__init__(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        layer, norm = cast(nn.Conv2d, self[0]), cast(Any, self[1])
+        # Folding passes over the weights, so it pays only where the maps are larger.
+        if norm.training or torch.compiler.is_compiling() or maps.numel() < 4 * layer.weight.numel():
+            return super().forward(maps)
+        scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        weight, bias = layer.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+        return F.conv2d(maps, weight, bias, layer.stride, layer.padding).relu_()
 
 
 def _as_cells(images: Tensor, views: int) -> Tensor:
@@ -56,7 +70,7 @@ class Stem(nn.Module):
     def __init__(self, renderer: Renderer, width: int) -> None:
         super().__init__()
         self.renderer = renderer
-        self.convolution = _convolution(CHANNELS, width, size=4, stride=2)
+        self.convolution = Convolution(CHANNELS, width, size=4, stride=2)
 
     def forward(self, level: Level) -> Level:
         pictures = self.renderer(level.positions)
@@ -70,8 +84,8 @@ class Halving(nn.Module):
     def __init__(self, side: int, inputs: int, outputs: int, blocks: int) -> None:
         super().__init__()
         self.side = side
-        self.down = _convolution(inputs, outputs, stride=2)
-        self.blocks = nn.ModuleList(_convolution(outputs, outputs) for _ in range(blocks))
+        self.down = Convolution(inputs, outputs, stride=2)
+        self.blocks = nn.ModuleList(Convolution(outputs, outputs) for _ in range(blocks))
 
     def forward(self, level: Level) -> Level:
         positions, features = (each.unflatten(1, (-1, self.side, self.side)) for each in level)

@@ -92,31 +92,35 @@ class Renderer(nn.Module):
         right, ahead, up = places.nan_to_num().unbind(1)
         column, row = ((size / 2 + side * zoom).clamp(0, size - 1).long() for side in (right, -up))
         pixel, depth = row * size + column, ahead.clamp(-DEEPEST, DEEPEST)
-        near, far = (depth_image(pixel, each, size) for each in (depth, -depth))
-        hit = (near <= DEEPEST).to(depth.dtype)
-        kernel = self._kernel(hit)
-
-        def splat(image: Tensor) -> Tensor:
-            return kernel @ image @ kernel
-
-        channels = [coverage := (splat(hit) * SPLAT_GAIN).clamp(max=1)]
-        for surface in (near.clamp(max=DEEPEST), far.clamp(max=DEEPEST)):
-            weights = (-OPACITY * surface).exp() * hit
-            smooth = splat(weights * surface) / (splat(weights) + 1e-20)
-            padded = F.pad(smooth, (1, 1, 1, 1)) * (size / 4)
+        surfaces = [self.depth_image(pixel, each) for each in (depth, -depth)]
+        hit = (surfaces[0] <= DEEPEST).to(depth.dtype)
+        weights = [surface.clamp_(max=DEEPEST).mul(-OPACITY).exp_().mul_(hit) for surface in surfaces]
+        weighted = [surface.mul_(weight) for surface, weight in zip(surfaces, weights, strict=True)]
+        coverage, *splats = self.blurred([hit, *weighted, *weights], self._deviation(hit))
+        channels = [coverage.mul_(SPLAT_GAIN).clamp_(max=1)]
+        for total, weight in zip(splats[:2], splats[2:], strict=True):
+            smooth = total.div_(weight.add_(1e-20))
+            padded = F.pad(smooth, (1, 1, 1, 1)).mul_(size / 4)
             rightward, upward = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2], padded[:, :-2, 1:-1] - padded[:, 2:, 1:-1]
-            facing = (1 + rightward.square() + upward.square()).rsqrt() * coverage
-            channels += [smooth * coverage, rightward * facing, upward * facing]
+            facing = (rightward * rightward).addcmul_(upward, upward).add_(1).rsqrt_().mul_(coverage)
+            channels += [smooth.mul_(coverage), rightward.mul_(facing), upward.mul_(facing)]
         return torch.stack(channels, 1)
 
-    def _kernel(self, hit: Tensor) -> Tensor:
-        """(B * views, R, R): a Gaussian blur along one axis. Counted in pixels, repeated points make no difference."""
+    def depth_image(self, pixel: Tensor, depth: Tensor) -> Tensor:
+        return depth_image(pixel, depth, self.resolution)
+
+    def blurred(self, images: list[Tensor], deviation: Tensor) -> list[Tensor]:
+        """Each of the images (B * views, R, R) under its view's Gaussian, as a product from either side."""
+        steps = torch.arange(self.resolution, dtype=deviation.dtype, device=deviation.device)
+        # Held clear of denormal numbers, which a CPU multiplies slowly.
+        kernel = ((steps[:, None] - steps).square() / (-2 * deviation.square())).clamp_(min=-30).exp_()
+        return [kernel @ image @ kernel for image in images]
+
+    def _deviation(self, hit: Tensor) -> Tensor:
+        """(B * views, 1, 1), of a splat. Counted in pixels, repeated points make no difference."""
         counts = F.avg_pool2d(hit[:, None], BLOCK) * BLOCK**2
         per_hit_block = counts.sum((1, 2, 3)) / counts.clamp(max=1).sum((1, 2, 3))
         # A sparse surface also has blocks that no point hits. This is close to the mean of Poisson counts with those.
         per_block = (per_hit_block - (1 - per_hit_block).exp()).clamp(min=_SPARSEST)
         spacing = (BLOCK / per_block.sqrt()).view(-1, self.views).mean(1, keepdim=True)
-        deviation = (SPLAT_SIZE * spacing).expand(-1, self.views).reshape(-1, 1, 1)
-        steps = torch.arange(self.resolution, dtype=hit.dtype, device=hit.device)
-        # Held clear of denormal numbers, which a CPU multiplies slowly.
-        return ((steps[:, None] - steps).square() / (-2 * deviation.square())).clamp(min=-30).exp()
+        return (SPLAT_SIZE * spacing).expand(-1, self.views).reshape(-1, 1, 1)

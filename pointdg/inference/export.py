@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from pointdg.inference.classifier import Classifier, finite
 
 # Two runtimes may break a near tie between neighbours differently.
 _TOLERANCE = 0.01
+_INT8_TOLERANCE = 0.05
 _PREPARE = '''
 
 def prepare(scan: np.ndarray) -> np.ndarray:
@@ -60,9 +62,17 @@ class _Deployed(nn.Module):
 
 
 def export_onnx(
-    classifier: Classifier, path: Path, up: str | None = None, clean: bool | None = None, units: str | None = None
+    classifier: Classifier,
+    path: Path,
+    up: str | None = None,
+    clean: bool | None = None,
+    units: str | None = None,
+    int8: Sequence[np.ndarray] = (),
 ) -> float:
-    """Write both files once onnxruntime agrees with PyTorch, and return their largest difference."""
+    """Write both files once onnxruntime agrees with PyTorch, and return their largest difference.
+
+    Given clouds that `read` made as `int8`, it rounds the convolutions, and returns the mean difference on those.
+    """
     up, preparation = classifier.up_axis(up), classifier.preparation(clean, units)
     deployed = _Deployed(classifier, up, preparation.unit).eval()
     trial = 40 * torch.rand(5, *preparation.shape, generator=torch.Generator().manual_seed(0)) + 7
@@ -103,9 +113,29 @@ def export_onnx(
     difference = float(np.abs(np.concatenate(found) - expected).max())
     if not difference <= _TOLERANCE:
         raise UserError(f"onnxruntime's probabilities differ from PyTorch's by {difference:.2g}. Nothing was written.")
+    if int8:
+        # Back in the files' own axes and unit, as the graph takes them.
+        samples = (np.stack(int8) @ deployed.to_z_up.numpy().T / MILLIMETRES[preparation.unit or "mm"]).astype(
+            np.float32
+        )
+        content, difference = _in_bytes(model, session, np.array_split(samples, -(-len(samples) // 8)))
     write_text(preparation_path(path), _preparation_module(preparation, up))
     write_bytes(path, content)
     return difference
+
+
+def _in_bytes(
+    model: onnx.ModelProto, plain: onnxruntime.InferenceSession, batches: list[np.ndarray]
+) -> tuple[bytes, float]:
+    from pointdg.inference.quantising import quantised
+
+    content = quantised(model, batches).SerializeToString()
+    sessions = plain, onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    before, after = (np.concatenate([each.run(None, {"points": batch})[0] for batch in batches]) for each in sessions)
+    difference = float(np.abs(after - before).max(axis=1).mean())
+    if not difference <= _INT8_TOLERANCE:
+        raise UserError(f"In bytes the probabilities move by {difference:.2f} on average. Export it without --int8.")
+    return content, difference
 
 
 def _preparation_module(preparation: Preparation, up: str) -> str:

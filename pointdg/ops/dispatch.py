@@ -70,4 +70,4 @@ def product_dtype(x: Tensor) -> torch.dtype:
 
 def widened(x: Tensor) -> Tensor:
     """Ops store at least float32, whatever an autocast layer before them produced."""
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+    return x if x.dtype is torch.float32 else x.to(torch.promote_types(x.dtype, torch.float32))

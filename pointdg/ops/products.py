@@ -73,4 +73,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         given.floats("bias", bias, "O")
     if torch.compiler.is_compiling():
         return torch.nn.functional.linear(x, weight, bias)
-    return _Linear.apply(widened(x), widened(weight), None if bias is None else widened(bias), product_dtype(x))
+    weight, bias = widened(weight), None if bias is None else widened(bias)
+    if not torch.is_grad_enabled():
+        rows = widened(x).reshape(-1, x.shape[-1])
+        return primitives.product(rows, weight, bias, product_dtype(x)).view(*x.shape[:-1], -1)
+    return _Linear.apply(widened(x), weight, bias, product_dtype(x))

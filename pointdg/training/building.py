@@ -83,10 +83,7 @@ def build_modules(config: Config, data: TrainingData, groups: Sequence[Objects])
     else:
         for backbone in (module for module in method.model.modules() if isinstance(module, Backbone)):
             backbone.load_pretrained()
-    if frame := Frame.of(data.radii if settings["keep_scale"] else [], bool(settings["any_orientation"])):
-        frame.fit_to(method.model)
-    if settings["keep_scale"]:
-        keep_scale(method)
+    give_frame(method, config, data.radii if settings["keep_scale"] else [])
     batches = method.augment, settings["batch_size"], config["seed"], method.views, method.view_tasks
     epochs = settings["epoch_counts"], method.balanced
     dense = [data.densely(group) for group in groups]
@@ -102,16 +99,25 @@ def build_modules(config: Config, data: TrainingData, groups: Sequence[Objects])
     )
 
 
+def give_frame(method: Method, config: Config, radii: Sequence[float]) -> None:
+    """The `radii` of the classes count if the scale is kept."""
+    settings = config["data"]
+    if frame := Frame.of(radii if settings["keep_scale"] else [], bool(settings["any_orientation"])):
+        frame.fit_to(method.model)
+    if settings["keep_scale"]:
+        _keep_scale(method)
+
+
 def build_augment(spec: Spec, config: Config, setting: str) -> Augment:
     augment = build(spec)
     if not callable(augment):
         raise UserError(f"{setting} needs a _target_, as the files of augment/ have.")
     if config["data"]["keep_scale"]:
-        keep_scale(augment)
+        _keep_scale(augment)
     return augment
 
 
-def keep_scale(module: torch.nn.Module) -> None:
+def _keep_scale(module: torch.nn.Module) -> None:
     for augment in (each for each in module.modules() if isinstance(each, Augment)):
         augment.keep_scale()
 

@@ -8,15 +8,19 @@ import sys
 import threading
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 
 import pointdg
+from benchmarks.textbook import textbook
 from pointdg.backbones.dinov2 import MultiViewDinov2
 from pointdg.backbones.multiview import MultiView
 from pointdg.backbones.pictures import Renderer
+from pointdg.cli import main
 from pointdg.errors import UserError
 from pointdg.models.parts import PartClassifier
 from pointdg.models.pooled import PooledClassifier
@@ -88,6 +92,35 @@ def test_a_ball_is_drawn_closed_at_any_density(count):
 def test_pictures_ignore_repeats_scale_and_place():
     renderer, points = Renderer(32, 15, 2, 6), clouds(2, 200).double()
     torch.testing.assert_close(renderer(3 * points.repeat(1, 5, 1) + 7).images, renderer(points).images)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_the_network_equals_its_textbook_form(training):
+    torch.manual_seed(0)
+    ours, points = MultiView([4, 8, 8], resolution=24), torch.randn(6, 600, 3)
+    ours(points)  # So that the running statistics are not their initial values.
+    theirs, results = textbook(ours.train(training)), []
+    for network in (ours, theirs):
+        pooled = network(points).pooled
+        results.append([pooled, *torch.autograd.grad(pooled.square().sum(), [*network.parameters()])])
+    torch.testing.assert_close(*results, rtol=0.01, atol=0.01)
+
+
+def test_an_export_in_bytes_answers_alike(run, root, tmp_path):
+    wide = "backbone=multiview", "backbone.widths=[8,32,64]", "head.widths=[]", "head.dropout=[]", "calibration=none"
+    model = run(*wide, "trainer.limit_train_batches=10")["config"]["output_dir"]
+    main(["export", model, str(path := tmp_path / "small.onnx"), "--int8", str(root / "cad")])
+    weights = {
+        each.data_type for each in onnx.load(path).graph.initializer if len(each.dims) == 4 and each.dims[0] >= 8
+    }
+    assert onnx.TensorProto.INT8 in weights and onnx.TensorProto.FLOAT not in weights
+    classifier = pointdg.load(model)
+    seen = [classifier.read(file)[0][1] for file in sorted((root / "my scans/tall/test").iterdir())]
+    (found,) = onnxruntime.InferenceSession(path).run(None, {"points": np.stack(seen)})
+    expected = [[*each.probabilities.values()] for each in classifier.classify(seen)]
+    assert found == pytest.approx(np.array(expected), abs=0.05)
+    with pytest.raises(SystemExit, match="needs a folder of 8"):
+        main(["export", model, str(path), "--int8", str(root / "cad/tall/test")])
 
 
 def test_cells_lie_on_the_surface_that_they_show():
