@@ -50,14 +50,16 @@ def split_scene(points: np.ndarray, widest: float | None) -> list[np.ndarray]:
 def _background(graph: Graph, widest: float | None) -> list[tuple[Plane, np.ndarray, bool]]:
     """The tables and walls, each with its points, and whether what lies behind it is of no interest."""
     points, found = graph.points, list[tuple[Plane, np.ndarray]]()
+    # A plane through the tops of several objects also cuts the table, which must not join them.
+    free = np.ones(len(points), bool)
     for plane in graph.planes(_MOST_PLANES):
-        if pieces := graph.pieces(np.abs(plane.heights(points)) <= 1):
+        if pieces := graph.pieces(free & (np.abs(plane.heights(points)) <= 1)):
             radius = radius_of(points[pieces[0]])
             widest = radius / 3 if widest is None else widest
             if radius > _WIDER * widest or (not found and len(pieces[0]) > len(points) / 2):
                 found.append((plane, points[np.concatenate(pieces)]))
-    rest = points[np.all([np.abs(plane.heights(points)) > 1.5 for plane, _ in found], axis=0)] if found else points
-    planes = []
+                free &= np.abs(plane.heights(points)) > 1.5
+    rest, planes = points[free], []
     for plane, extent in found:
         above = plane.heights(rest[over_it(plane, extent, rest)]) > 0
         share = above.mean() if len(above) else 0.5

@@ -41,7 +41,7 @@ def inspect_folder(benchmark: Folder, picture: Path, upright: bool = True) -> bo
     print_table(["objects (train / test)", *found], [*rows, ["total", *counts([*spelled])]])
     notes = [f"{name}/ is not a domain: {reason}" for name, reason in benchmark.unusable().items()]
     notes += [f"{domain}: {note}" for domain in found for note in _notes(domain, found, keys, spelled)]
-    if benchmark.keep_scale:
+    if benchmark.keep_scale and found:
         notes += [f"{domain}: {note}" for domain in found for note in _look_alikes(benchmark, domain, found[domain])]
         problems += _unit_problems(found)
     elif single := [domain for domain, clouds in found.items() if _one_of_each(clouds)]:
@@ -63,10 +63,12 @@ def inspect_folder(benchmark: Folder, picture: Path, upright: bool = True) -> bo
             for domain, clouds in found.items()
             for row in range(min(ROWS_PER_DOMAIN, int(np.bincount(clouds.labels).max())))
         }
+        # A scan that has its table would shrink all the others.
+        radius = float(radii_of(_of_each_class(_fewest(found))[1]).max()) if benchmark.keep_scale else None
         with style():
-            write_bytes(picture, encoded(cloud_grid(samples, [spelled[key][:20] for key in shown], floor=upright)))
-        widest = max(2 * radii_of(cloud) for row in samples.values() for cloud in row if cloud is not None)
-        scale = f", to scale: the widest is {widest:.3g} mm across" * benchmark.keep_scale
+            titles = [spelled[key][:20] for key in shown]
+            write_bytes(picture, encoded(cloud_grid(samples, titles, floor=upright, radius=radius)))
+        scale = f", to scale: a panel holds {2 * radius:.4g} mm" if radius else ""
         say(f"Samples are in {picture}{scale}.{' Every object should stand upright.' * upright}")
     return bool(problems)
 
@@ -84,19 +86,26 @@ def _look_alikes(benchmark: Folder, domain: str, clouds: Clouds) -> Iterator[str
             yield f"a scan can hardly tell {first} from {second}: {share:.0%} of them coincides within {reach:.2g} mm"
 
 
+def _fewest(found: dict[str, Clouds]) -> Clouds:
+    """The domain with the fewest objects a class, which is taken for that of the meshes."""
+    return min(found.values(), key=lambda clouds: len(clouds) / len({*clouds.labels}))
+
+
+def _of_each_class(clouds: Clouds) -> tuple[list[str], np.ndarray]:
+    labels, firsts = np.unique(clouds.labels, return_index=True)
+    return [clouds.classes[label] for label in labels], clouds.read(firsts)
+
+
 def _unit_problems(found: dict[str, Clouds]) -> Iterator[str]:
-    """Each domain is held against the one with the fewest objects a class."""
-    ours = min(found.values(), key=lambda clouds: len(clouds) / len({*clouds.labels}), default=None)
-    if ours is not None:
-        present = np.unique(ours.labels, return_index=True)
-        classes, radii = [ours.classes[label] for label in present[0]], radii_of(ours.read(present[1])).tolist()
-        for domain, clouds in found.items():
-            try:
-                if clouds is ours:
-                    require_one_unit(radii, classes)
-                require_size_of_class(Objects.of([clouds], classes), radii, domain, f"'data.units={{{domain}:UNIT}}'")
-            except UserError as error:
-                yield str(error)
+    classes, examples = _of_each_class(meshes := _fewest(found))
+    radii = radii_of(examples).tolist()
+    for domain, clouds in found.items():
+        try:
+            if clouds is meshes:
+                require_one_unit(radii, classes)
+            require_size_of_class(Objects.of([clouds], classes), radii, domain, f"'data.units={{{domain}:UNIT}}'")
+        except UserError as error:
+            yield str(error)
 
 
 def _nth(clouds: Clouds, members: np.ndarray, number: int) -> np.ndarray | None:

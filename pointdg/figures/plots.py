@@ -80,9 +80,15 @@ def cloud_grid(
     values: Mapping[str, Sequence[np.ndarray]] | None = None,
     quantity: str = "",
     floor: bool = False,
+    radius: float | None = None,
 ) -> Figure:
-    """z-up clouds (N, 3), seen from a little above, all to one scale. They are shaded by depth, or by `values` (N)."""
-    widest = max((float(radii_of(cloud)) for row in rows.values() for cloud in row if cloud is not None), default=1)
+    """z-up clouds (N, 3), seen from a little above, all to one scale. They are shaded by depth, or by `values` (N).
+
+    A panel holds this `radius`, and by default the widest cloud.
+    """
+    widest = radius or max(
+        (float(radii_of(cloud)) for row in rows.values() for cloud in row if cloud is not None), default=1
+    )
     rows = {name: [None if cloud is None else cloud / widest for cloud in row] for name, row in rows.items()}
     figure, axes = panels(len(rows), len(columns), 1.45, 1.5)
     figure.set_figwidth(figure.get_figwidth() + (1.2 if values else 0.3))

@@ -83,6 +83,13 @@ def test_a_bin_is_split_into_its_objects(tmp_path, widest):
     assert all(shown[rows, columns][piece].max() >= 0 for piece in pieces)
 
 
+def test_a_plane_through_several_objects_is_no_background(tmp_path):
+    names = ["channel", "plate", "gear", "arm_right", "brick", "bracket", "washer", "pulley", "flange", "stairs"]
+    for seed in range(4):
+        shown = write_scene(tmp_path / "bin.png", names, seed)
+        assert sum(map(len, split_scene(read_cloud(tmp_path / "bin.png"), 60.0))) > 0.85 * (shown >= 0).sum()
+
+
 def test_look_alikes_are_found_however_they_lie_but_not_sizes_or_mirror_images():
     def cloud(mesh, seed):
         turned = Rotation.random(rng=seed).apply(np.array(mesh.vertices))
