@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,15 @@ class DepthCamera:
         try:
             fields: Any = json.loads(Path(given).read_bytes()) if isinstance(given, str | Path) else given
             camera = _camera(_entry_for(fields, image)) if isinstance(fields, Mapping) else _camera(_in_order(fields))
-            if min(camera.fx, camera.fy, camera.step) > 0 and np.isfinite([camera.cx, camera.cy]).all():
+            if min(camera.fx, camera.fy, camera.step) > 0 and np.isfinite(astuple(camera)[:5]).all():
                 return camera
         except OSError as error:
             raise UserError(f"its camera {given} cannot be opened ({error.strerror})") from error
+        except json.JSONDecodeError as error:
+            raise UserError(f"its camera {given} is not valid JSON ({error}). Correct it") from error
         except (ValueError, TypeError, KeyError):
             pass
-        raise UserError(f"its camera {given} must give fx, fy, cx and cy, or a 3 × 3 matrix K, for this image")
+        raise UserError(f"its camera {given} must give numbers for fx, fy, cx and cy, or a 3 × 3 matrix K")
 
     def points(self, depths: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """(n, 3) in millimetres, with z ahead, of the pixels that have a depth."""

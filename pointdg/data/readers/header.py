@@ -1,6 +1,7 @@
 """What the lines above a text table say about its columns."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from pointdg.data.readers.cells import COMMENT, is_number, split
@@ -71,7 +72,9 @@ def named_columns(above: list[str], row: str, delimiter: str | None, given: Colu
 def named_unit(above: list[str]) -> str | None:
     """The unit, if a header gives x, y and z the same one, as in x_mm or X (m)."""
     for line in reversed(above):
-        found = re.findall(rf"(?<![a-z])([xyz])[ _(\[/]+{UNIT}(?![a-z/^²])", line.lower())
+        found = re.findall(
+            rf"(?<![a-z])([xyz])[ _(\[/]+{UNIT}(?![a-z/^²])", unicodedata.normalize("NFKC", line).lower()
+        )
         if {axis for axis, _ in found} == {*"xyz"} and len({unit for _, unit in found}) == 1:
             return found[0][1]
     return None

@@ -49,7 +49,11 @@ def test_a_mask_beside_it_picks_the_pixels(image, mode):
 
 @pytest.mark.parametrize(
     "camera, cause",
-    [(None, "needs its camera"), ({"fx": FX}, "must give fx"), (PLAIN | {"width": 80, "height": 60}, "another size")],
+    [
+        (None, "needs its camera"),
+        ({"fx": FX}, "must give numbers"),
+        (PLAIN | {"width": 80, "height": 60}, "another size"),
+    ],
 )
 def test_a_missing_or_wrong_camera_is_named(image, camera, cause):
     if camera:
