@@ -7,6 +7,7 @@ method:
   _target_: pointdg.methods.self_training.SelfTraining
   balanced: true
   label_smoothing: 0.2
+  decoys: null  # the share of each batch that is made into objects of no class
   scan_batch_size: 36  # beside data.batch_size source objects
   labelled_share: 0.67  # of those places; unlabelled scans get the rest
   warmup: 0.5  # the share of the rounds that take no unlabelled scans, if there are labelled ones

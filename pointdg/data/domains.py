@@ -117,8 +117,8 @@ def load_training_data(
         held = hold_out(objects.labels * len(sources) + objects.origins, groups, val_fraction, seed)
     if val_fraction and not held.any():
         raise UserError(
-            "No class has two training objects, so none can validate. Add more objects. Copies count as one, and so "
-            "do the files of a subfolder, unless benchmark.subfolders=collections."
+            "No class has two training objects, so none can validate. Add more objects, or with one mesh a class use "
+            "recipe=parts. Copies count as one, and so do a subfolder's files, unless benchmark.subfolders=collections."
         )
 
     unlabelled, unlabelled_signatures = None, np.empty((0, SIGNATURE_SIZE), np.float32)

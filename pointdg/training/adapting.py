@@ -1,6 +1,6 @@
 """`pointdg.adapt`: a run of method=self_training that takes its network and its source from a trained model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,19 +95,15 @@ def plan_adaptation(
             "is. Give the run's own folder, or name the source as in training: benchmark=folder data.root=FOLDER."
         )
 
-    given = ["method=self_training", override_for("init_from", path), override_for("data.scans", Path(scans))]
-    if earlier and (earlier["augment"].get("corruption") or {}).get("_target_") == _SENSOR and "augment" not in keys:
-        given.append(override_for("++augment", earlier["augment"]))
-    if earlier and earlier["calibration"]["augment"] and "calibration" not in keys:
-        given.append(override_for("++calibration", earlier["calibration"]))
-    given += [f"data.{name}=true" for name in _FRAME if checkpoint.preprocessing.get(name)]
-    if earlier and earlier["method"].get("decoys"):  # Or it would unlearn what to turn down.
-        given += [override_for(f"++method.{name}", earlier["method"][name]) for name in ("decoys", "label_smoothing")]
-        given += [override_for(f"data.{name}", earlier["data"][name]) for name in ("batch_size", "dense_points")]
     if checkpoint.threshold is not None and not earlier and "calibration" not in keys:
         raise UserError(f"Without its {RESULTS}, the model's threshold can't be set again. Give the run's own folder.")
-    given = [each for each in given if key_of(each) not in keys]
-    config = composer([*given, *overrides])
+
+    given = ["method=self_training", override_for("init_from", path), override_for("data.scans", Path(scans))]
+    inherited = [each for each in _as_it_trained(checkpoint, earlier) if key_of(each) not in keys]
+    config = composer([*given, *inherited, *overrides])
+    for group in ("augment", "calibration"):
+        if earlier and f"{group}=none" in inherited:
+            config["choices"][group] = earlier["choices"][group]
     if not any(within(key, "method.scan_augment") for key in keys):
         _no_bolder(config["method"]["scan_augment"]["pose"], config["augment"].get("pose") or {})
     require_read(overrides, [config])
@@ -124,6 +120,21 @@ def plan_adaptation(
         classes = f"{', '.join(run.data.classes)}, and the model {', '.join(checkpoint.classes)}"
         raise UserError(f"The source has the classes {classes}. Set data.root to the data that it trained on.")
     return run
+
+
+def _as_it_trained(checkpoint: Checkpoint, earlier: Config | None) -> Iterator[str]:
+    """Overrides for the model's frame, sensor, calibration and decoys. A group starts from none, or it would merge."""
+    stored = checkpoint.preprocessing
+    yield from (f"data.{name}=true" for name in _FRAME if stored.get(name))
+    if earlier and (earlier["augment"].get("corruption") or {}).get("_target_") == _SENSOR:
+        yield from ("augment=none", override_for("++augment", earlier["augment"]))
+    elif stored["keep_scale"]:
+        yield "augment=parts"
+    if earlier and earlier["calibration"]["augment"]:
+        yield from ("calibration=none", override_for("++calibration", earlier["calibration"]))
+    if earlier and earlier["method"].get("decoys"):  # Or it would unlearn what to turn down.
+        yield from (override_for(f"method.{name}", earlier["method"][name]) for name in ("decoys", "label_smoothing"))
+        yield from (override_for(f"data.{name}", earlier["data"][name]) for name in ("batch_size", "dense_points"))
 
 
 def _no_bolder(pose: dict[str, Any], than: Mapping[str, Any]) -> None:

@@ -133,6 +133,8 @@ def test_adapting_keeps_the_frame_and_leaves_strangers_out(home, capsys):
     shutil.copytree(home / "parts/crops/bolt_m16", "mine/unlabelled/a")
     shutil.copytree(home / "parts/unknown/ball", "mine/unlabelled/b")
     results = pointdg.adapt(home / "model", "mine", "trainer.max_epochs=2", "data.epoch_steps=15", output_dir="adapted")
+    earlier = read_results(home / "model")
+    assert all(results["config"][group] == earlier["config"][group] for group in ("augment", "calibration"))
     assert "that the model rejects left out" in capsys.readouterr().out
     assert results["accuracy"]["scans"]["overall"] > 65 and results["rejection"]["unknown"]["unknown_rejected"] >= 6
 
