@@ -9,7 +9,7 @@ import numpy as np
 
 from pointdg.data.prepare import Preparation, up_axis
 from pointdg.data.readers import DEPTH_SUFFIX, STACK_SUFFIXES, SUFFIXES, naming, read_shape
-from pointdg.data.readers.depth import Intrinsics, is_depth_image
+from pointdg.data.readers.depth import Intrinsics, Mask, is_depth_image
 from pointdg.errors import UserError
 
 _NOTES = re.compile(
@@ -50,7 +50,7 @@ def read_objects(
     preparation: Preparation,
     up: str,
     intrinsics: Intrinsics | None = None,
-    mask: str | Path | None = None,
+    mask: Mask | None = None,
 ) -> list[tuple[str, np.ndarray]]:
     if not is_stack(str(path)):
         with naming(path):

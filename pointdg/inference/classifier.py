@@ -17,7 +17,7 @@ from pointdg.data.objects import read_objects
 from pointdg.data.prepare import Preparation, up_axis
 from pointdg.data.readers import READERS, TABLE_READERS, naming, read_shape
 from pointdg.data.readers.arrays import is_organised, shape_of_array
-from pointdg.data.readers.depth import Intrinsics
+from pointdg.data.readers.depth import Intrinsics, Mask
 from pointdg.data.scans import READINGS
 from pointdg.data.units import require_size_of_any, unit_name
 from pointdg.errors import UserError
@@ -133,7 +133,7 @@ class Classifier(nn.Module):
         columns: Sequence[str | int] | None = None,
         units: str | None = None,
         intrinsics: Intrinsics | None = None,
-        mask: str | Path | None = None,
+        mask: Mask | None = None,
     ) -> list[tuple[str, np.ndarray]]:
         """A file's objects by name, ready for `classify`."""
         preparation = replace(self.preparation(clean, units), columns=self.columns(path, columns))
@@ -201,7 +201,7 @@ class Classifier(nn.Module):
             columns: For a file that is a table, the names or numbers of x, y and z.
             units: For a model that keeps the scale: mm, cm, m, in, ft or um. By default those of its own data.
             intrinsics: The camera of a depth image (H, W): (fx, fy, cx, cy), a JSON file, or such a file's content.
-            mask: The object's pixels in a depth image: an array (H, W), or for a file a picture's path.
+            mask: The object's pixels in a depth image: an array (H, W), or for a file also a picture's path.
 
         Returns:
             A `Prediction`, or a list of them for several clouds and for a file of several objects.

@@ -124,6 +124,7 @@ def test_a_scene_gives_a_label_and_a_box_for_each_object(home, capsys):
     assert len(found) == 3 and labels == {"bolt_m16": "bolt_m16", "ball": None, "bolt_m10": "bolt_m10"}
     depths = np.asarray(Image.open("bin.png"))
     assert pointdg.load(home / "model").predict(depths, intrinsics=camera, mask=shown == 0).label == "bolt_m16"
+    assert pointdg.load(home / "model").predict("bin.png", mask=shown == 2).label == "bolt_m10"
     with pytest.raises(SystemExit, match="would overwrite"):
         main(["predict", str(home / "model"), ".", "--scene", "--picture", "bin.png"])
 

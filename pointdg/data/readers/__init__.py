@@ -54,7 +54,7 @@ def read_shape(
     path: Path,
     columns: Sequence[str | int] | None = None,
     intrinsics: depth.Intrinsics | None = None,
-    mask: str | Path | None = None,
+    mask: depth.Mask | None = None,
 ) -> Shape:
     chosen = parse_columns(columns)
     suffix = path.suffix.lower()
@@ -67,7 +67,7 @@ def read_shape(
         raise UserError(f"{size >> 20} MiB is over the limit of {MAX_FILE_BYTES >> 20} MiB. Thin it out first")
     if suffix == DEPTH_SUFFIX:
         return depth.read(path, intrinsics, mask)
-    if intrinsics is not None or mask:
+    if intrinsics is not None or mask is not None:
         raise UserError("intrinsics and a mask are for depth images. Leave them out")
     reader = import_module(f"{__name__}.{READERS[suffix]}")
     shape = reader.read(path, chosen) if READERS[suffix] in TABLE_READERS else reader.read(path)

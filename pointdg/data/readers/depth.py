@@ -14,6 +14,7 @@ from pointdg.errors import UserError
 
 CAMERA_FILES = ("camera.json", "cameras.json", "intrinsics.json", "scene_camera.json")
 Intrinsics = str | Path | Sequence[float] | Mapping[str, Any]
+Mask = str | Path | np.ndarray
 _FOLDERS_UP = 4
 _DEPTH_ENDING = re.compile(r"[ ._-]?depth$", re.IGNORECASE)
 _MASK_ENDING = re.compile(r"(^|[ ._-])(mask|labels?)$", re.IGNORECASE)
@@ -65,10 +66,11 @@ class DepthCamera:
         return np.stack([right[kept], down[kept], ahead[kept]]).T
 
 
-def read(path: Path, intrinsics: Intrinsics | None = None, mask: str | Path | None = None) -> Shape:
+def read(path: Path, intrinsics: Intrinsics | None = None, mask: Mask | None = None) -> Shape:
     from PIL import Image
 
-    intrinsics, mask = camera_beside(path) if intrinsics is None else intrinsics, mask or mask_beside(path)
+    intrinsics = camera_beside(path) if intrinsics is None else intrinsics
+    mask = mask_beside(path) if mask is None else mask
     with Image.open(path) as image:
         if image.mode != "I;16":
             raise UserError("it is a picture, and no 16-bit depth image. Save the camera's raw depths")
@@ -81,11 +83,11 @@ def read(path: Path, intrinsics: Intrinsics | None = None, mask: str | Path | No
         return Shape(DepthCamera.of(intrinsics, path).points(np.asarray(image), _mask(mask)), unit="mm")
 
 
-def _mask(path: str | Path | None) -> np.ndarray | None:
+def _mask(path: Mask | None) -> np.ndarray | None:
     from PIL import Image
 
-    if path is None:
-        return None
+    if not isinstance(path, str | Path):
+        return None if path is None else np.asarray(path)
     if not Path(path).is_file():
         raise UserError(f"there is no mask {path}")
     with Image.open(path) as image:
