@@ -52,7 +52,7 @@ def primitive[**Parameters, Result](plain_form: Callable[Parameters, Result]) ->
         device_type = tensors[0].device.type
         kernels = None if _needs_plain_form(tensors) else kernels_for(tensors[0].device)
         implementation = getattr(kernels, plain_form.__name__, plain_form)
-        if not torch.is_autocast_enabled(device_type):
+        if device_type == "meta" or not torch.is_autocast_enabled(device_type):
             return implementation(*args, **kwargs)
         with torch.autocast(device_type, enabled=False):
             return implementation(*args, **kwargs)

@@ -142,9 +142,13 @@ def test_rsmix_reaches_the_loss_with_the_sources_labels_alone(train, monkeypatch
         ("method=gast method.second_stage=1", "below 1"),
         ("method=gast method.threshold=0.8", "two numbers"),
         ("method=rs method.jigsaw_weight=-1", "jigsaw_weight must be at least 0"),
-        ("backbone.t_net_norm=batch", "t_nets=true"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(tiny, mistake, hint):
     with pytest.raises(UserError, match=hint):
         build_method(COMPOSE(tiny(*mistake.split())), torch.ones(3), 2)
+
+
+def test_a_setting_of_t_nets_needs_them(train):
+    with pytest.raises(UserError, match="t_nets=true"):
+        train("backbone.t_net_norm=batch")
