@@ -28,14 +28,14 @@ def best_rate(device: torch.device, bfloat16: bool) -> float:
 
 
 def _search_cost(case: Case, device: str, channels: int) -> float:
-    """A search's multiply-add, in dense ones. Where it runs on bytes, one instruction does four."""
+    """A search's multiply-add, in dense ones. Where it runs on integers, one instruction does several."""
     if device != "cpu":
         return 1
     from pointdg.ops.cpu import screening, words
 
     if screening.screening_kind(channels) is words.FLOATS:
         return 1
-    return 1 / 2 if case.bfloat16 and words.HAS_BFLOAT16 else 1 / 4
+    return 1 / 2 if case.bfloat16 and words.HAS_BFLOAT16 else 1 / words.INTEGERS_PER_WORD
 
 
 def _counted(case: Case) -> float:

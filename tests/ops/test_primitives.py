@@ -19,12 +19,12 @@ def sizes(request):
     return draw([1, 2, 5]), draw([1, 7, 64, 131, 300]), draw([1, 3, 16, 65, 130]), draw([1, 4, 20])
 
 
-@pytest.fixture(params=["bytes", "floats"])
+@pytest.fixture(params=["integers", "floats"])
 def screened(request, monkeypatch):
     if request.param == "floats":
-        monkeypatch.setattr(screening, "HAS_BYTE_PRODUCTS", False)
-    elif not screening.HAS_BYTE_PRODUCTS:
-        pytest.skip("This processor has no byte products.")
+        monkeypatch.setattr(screening, "INTEGERS_PER_WORD", 1)
+    elif screening.INTEGERS_PER_WORD == 1:
+        pytest.skip("This processor has no faster products of integers.")
 
 
 def agree(primitive, *args):
@@ -63,7 +63,7 @@ def test_nearest_finds_k_distinct_closest_points(sizes, repeats, screened):
 
 
 def hard_to_round(kind, seed):
-    """(2, 400, 40) features on which a search in bytes alone goes wrong."""
+    """(2, 400, 40) features on which a search in integers alone goes wrong."""
     torch.manual_seed(seed)
     x = torch.randn(2, 400, 40)
     return {
@@ -72,12 +72,22 @@ def hard_to_round(kind, seed):
         "smooth": torch.sin(x[..., :2] @ torch.randn(2, 40)),
         "uneven rows": x * torch.logspace(-3, 1, 400)[:, None],
         "one point": x[:, :1].repeat(1, 400, 1),
+        "every channel at its largest": x.sign() * (1 + 1e-3 * x),
         "tiny": x * 1e-12,
         "huge": x * 1e12,
     }[kind]
 
 
-HARD = ["near ties", "one loud channel", "smooth", "uneven rows", "one point", "tiny", "huge"]
+HARD = [
+    "near ties",
+    "one loud channel",
+    "smooth",
+    "uneven rows",
+    "one point",
+    "every channel at its largest",
+    "tiny",
+    "huge",
+]
 
 
 @pytest.mark.parametrize("k", [1, 20, 150, 400])
@@ -87,7 +97,7 @@ def test_screening_loses_no_neighbour(kind, k):
     graph = primitives.nearest(x, x, k, FLOAT)
     found, nearest = neighbour_distances(x, x, graph)
     # Floats alone find distances as differences of squared lengths.
-    slack = 0 if screening.HAS_BYTE_PRODUCTS else 1e-6 * x.square().sum(-1).max()
+    slack = 0 if screening.INTEGERS_PER_WORD > 1 else 1e-6 * x.square().sum(-1).max()
     torch.testing.assert_close(found, nearest, rtol=1e-5, atol=slack)
     assert (graph.sort().values.diff() > 0).all()
 

@@ -1,7 +1,7 @@
 """CPU forms of the primitives: Numba kernels, and oneDNN for dense products."""
 
 from pointdg.ops.cpu.dense import add_product, cross_product, cross_scatter, product, scatter_matrix
-from pointdg.ops.cpu.edge_layer import edge_layer, edge_layer_backward
+from pointdg.ops.cpu.edge_layer import edge_layer, edge_max_backward
 from pointdg.ops.cpu.edges import neighbour_argmax, neighbour_spread, neighbour_sum
 from pointdg.ops.cpu.images import window_max, z_buffer
 from pointdg.ops.cpu.kernel_points import kernel_collect, kernel_spread
@@ -15,7 +15,7 @@ __all__ = [
     "cross_product",
     "cross_scatter",
     "edge_layer",
-    "edge_layer_backward",
+    "edge_max_backward",
     "farthest",
     "kernel_collect",
     "kernel_spread",

@@ -19,7 +19,7 @@ from pointdg.ops.cpu.tiles import (
     weight_panels,
 )
 from pointdg.ops.cpu.vectors import load, load_whole, splat, store
-from pointdg.ops.cpu.words import HAS_BFLOAT16
+from pointdg.ops.cpu.words import HAS_BFLOAT16, store_words
 
 _CHUNK_ROWS = 128
 _PRODUCT_ROWS = 16 * TILE_ROWS
@@ -99,12 +99,18 @@ def add_product(
 
 
 @inlined
-def _pack(x: np.ndarray, start: int, rows: int, centre: np.ndarray, scales: np.ndarray, panels: np.ndarray) -> None:
+def _empty_chunk(channels: int) -> np.ndarray:
+    """Rows of an odd number of cache lines, so that a column spreads over the whole cache."""
+    width = blocks(channels, WIDTH) * WIDTH // 16 | 1
+    return scratch(_CHUNK_ROWS * width * 16 // WIDTH, np.float32).reshape(_CHUNK_ROWS, -1)
+
+
+@inlined
+def _pack(x: np.ndarray, start: int, rows: int, centre: np.ndarray, scales: np.ndarray, packed: np.ndarray) -> None:
     for row in range(rows):
         scale = splat(scales[start + row] if len(scales) else 1)
         for column in range(0, x.shape[1], WIDTH):
-            values = load(x, (start + row, column)) - load(centre, (column,))
-            store(panels, (column // WIDTH * _CHUNK_ROWS + row, 0), values * scale)
+            store_words(packed, (row, column), (load(x, (start + row, column)) - load(centre, (column,))) * scale)
 
 
 @kernel
@@ -120,12 +126,11 @@ def _cross(
     symmetric: bool,
     totals: np.ndarray,
 ) -> None:
-    a_panels, b_panels = totals.shape[1:3]
-    packed_a = scratch(a_panels * _CHUNK_ROWS, np.float32)
-    packed_b = packed_a if symmetric else scratch(b_panels * _CHUNK_ROWS, np.float32)
+    packed_a = _empty_chunk(a.shape[1])
+    packed_b = packed_a if symmetric else _empty_chunk(b.shape[1])
     # While one chunk is multiplied, its tiles take turns to fetch the next chunk of a, then of b.
     a_bytes, b_bytes = a.strides[0], 0 if symmetric else b.strides[0]
-    step = 64 if a_panels * b_panels < 4 else 32
+    step = 64 if a.shape[1] * b.shape[1] < 4 * WIDTH**2 else 32
     for chunk in range(first, end):
         fetched = 0
         start = chunk * _CHUNK_ROWS
@@ -133,28 +138,26 @@ def _cross(
         _pack(a, start, rows, a_centre, scales, packed_a)
         if not symmetric:
             _pack(b, start, rows, b_centre, scales, packed_b)
-        for j in range(b_panels):
-            right = packed_b[j * _CHUNK_ROWS : j * _CHUNK_ROWS + rows]
-            for i in range(j + 1 if symmetric else a_panels):
-                left = packed_a[i * _CHUNK_ROWS : i * _CHUNK_ROWS + rows].T
-                for row in range(0, min(WIDTH, a.shape[1] - i * WIDTH), TILE_ROWS):
-                    if fetched < a_bytes:
-                        ahead = np.int64(a.ctypes.data) + (start + rows) * a_bytes + fetched * rows
-                    else:
-                        ahead = np.int64(b.ctypes.data) + (start + rows) * b_bytes + (fetched - a_bytes) * rows
-                    tile = multiply_tile(left, row, right, ahead, step if fetched < a_bytes + b_bytes else 0)
-                    fetched += step
-                    for offset in range(TILE_ROWS):
-                        if row + offset < WIDTH:
-                            at = (worker, i, j, row + offset, 0)
-                            store(totals, at, load_whole(totals, at) + tile[offset])
+        left = packed_a[:rows].T
+        for panel in range(totals.shape[1]):
+            right = packed_b[:rows, panel * WIDTH :]
+            for row in range(0, min(a.shape[1], (panel + 1) * WIDTH) if symmetric else a.shape[1], TILE_ROWS):
+                if fetched < a_bytes:
+                    ahead = np.int64(a.ctypes.data) + (start + rows) * a_bytes + fetched * rows
+                else:
+                    ahead = np.int64(b.ctypes.data) + (start + rows) * b_bytes + (fetched - a_bytes) * rows
+                tile = multiply_tile(left, row, right, ahead, step if fetched < a_bytes + b_bytes else 0)
+                fetched += step
+                for offset in range(TILE_ROWS):
+                    at = (worker, panel, row + offset, 0)
+                    store_words(totals, at, load_whole(totals, at) + tile[offset])
 
 
 def _summed_cross(a: Tensor, b: Tensor, a_centre: Tensor, b_centre: Tensor, scales: Tensor, symmetric: bool) -> Tensor:
     chunks = blocks(len(a), _CHUNK_ROWS)
-    totals = a.new_zeros(worker_count(chunks), blocks(a.shape[1], WIDTH), blocks(b.shape[1], WIDTH), WIDTH, WIDTH)
+    totals = a.new_zeros(worker_count(chunks), blocks(b.shape[1], WIDTH), a.shape[1] + TILE_ROWS, WIDTH)
     _cross(chunks, a, b, a_centre, b_centre, scales, symmetric, totals)
-    return totals.sum(0).transpose(1, 2).flatten(2).flatten(0, 1)[: a.shape[1], : b.shape[1]]
+    return totals.sum(0).transpose(0, 1).flatten(1)[: a.shape[1], : b.shape[1]]
 
 
 def cross_product(a: Tensor, b: Tensor, dtype: torch.dtype) -> Tensor:

@@ -1,8 +1,8 @@
-"""Rows rounded to bytes, with the length of what the rounding lost.
+"""Rows rounded to small integers, with the length of what the rounding lost.
 
-A search needs few of its products exactly. Bytes multiply four times as fast as floats, and the lost lengths bound
-how wrong each product is. Whatever those bounds can't rule out is multiplied again in float32, so the result is
-float32's. Without byte products the rows stay floats, and lose nothing.
+A search needs few of its products exactly. Integers multiply two or four times as fast as floats, and the lost
+lengths bound how wrong each product is. Whatever those bounds can't rule out is multiplied again in float32, so the
+result is float32's. Without such products the rows stay floats, and lose nothing.
 """
 
 from typing import Any, NamedTuple
@@ -13,10 +13,10 @@ from pointdg.ops.cpu.launch import inlined
 from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.tiles import blocks, empty_operand, scratch
 from pointdg.ops.cpu.vectors import lane_max, lane_sum, load, load_repeated, load_whole, rint, splat, store, where
-from pointdg.ops.cpu.words import BYTE_QUADS, FLOATS, HAS_BYTE_PRODUCTS, per_word, store_words
+from pointdg.ops.cpu.words import FLOATS, HAS_BYTE_PRODUCTS, INTEGERS, INTEGERS_PER_WORD, per_word, store_words
 
 _FEW_CHANNELS = 16
-_BYTE_SHIFT = 128
+_BYTE_SHIFT = 128 * HAS_BYTE_PRODUCTS
 
 
 class Rounded(NamedTuple):
@@ -30,7 +30,7 @@ class Rounded(NamedTuple):
 
 
 def screening_kind(channels: int) -> np.ndarray:
-    return BYTE_QUADS if HAS_BYTE_PRODUCTS and channels > _FEW_CHANNELS else FLOATS
+    return INTEGERS if INTEGERS_PER_WORD > 1 and channels > _FEW_CHANNELS else FLOATS
 
 
 @inlined
@@ -42,7 +42,7 @@ def empty_rounded(rows: int, channels: int, kind: np.ndarray) -> Rounded:
 
 @inlined
 def find_centre(x: np.ndarray, kind: np.ndarray, centre: np.ndarray) -> None:
-    """Bytes lose less about the rows' mean. Floats stay about zero, where far outliers can't cost them digits."""
+    """Integers lose less about the rows' mean. Floats stay about zero, where far outliers can't cost them digits."""
     share = splat(1 / len(x) if per_word(kind) > 1 else 0)  # Zero times NaN is NaN, so a bad value still shows.
     for channel in range(0, x.shape[1], WIDTH):
         store(centre, (channel,), splat(0))
@@ -57,26 +57,28 @@ def find_centre(x: np.ndarray, kind: np.ndarray, centre: np.ndarray) -> None:
 @inlined
 def round_rows(x: np.ndarray, centre: np.ndarray, out: Rounded, left: bool) -> None:
     """Round x less centre, as the left operand of `multiply_tile` or for its panels."""
-    to_bytes = per_word(out.codes) > 1
+    rounds = per_word(out.codes) > 1
+    # A row's sum of products must fit in 32 bits.
+    largest = np.float32(127 if HAS_BYTE_PRODUCTS else int((2e9 / x.shape[1]) ** 0.5))
     for row in range(len(x)):
         top = splat(0)
-        for channel in range(0, x.shape[1] * to_bytes, WIDTH):
+        for channel in range(0, x.shape[1] * rounds, WIDTH):
             value = load(x, (row, channel)) - load(centre, (channel,))
             size = where(value > splat(0), value, splat(0) - value)
             top = where(size > top, size, top)
-        out.scales[row] = max(lane_max(top), np.float32(1e-30)) / np.float32(127) if to_bytes else 1
+        out.scales[row] = max(lane_max(top), np.float32(1e-30)) / largest if rounds else 1
     for row in range(len(x)):
         scale = out.scales[row]
         inverse, lost, kept, total = splat(np.float32(1) / scale), splat(0), splat(0), splat(0)
         for channel in range(0, x.shape[1], WIDTH):
             value = (load(x, (row, channel)) - load(centre, (channel,))) * inverse
-            code = rint(value) if to_bytes else value
+            code = rint(value) if rounds else value
             lost, kept, total = lost + (value - code) * (value - code), kept + code * code, total + code
-            shifted = code + splat(_BYTE_SHIFT) if to_bytes and left else code
+            shifted = code + splat(_BYTE_SHIFT) if rounds and left else code
             store_words(out.codes, (row, channel // per_word(out.codes)), shifted)
-        out.errors[row] = scale * np.sqrt(lane_sum(lost)) if to_bytes else 0
+        out.errors[row] = scale * np.sqrt(lane_sum(lost)) if rounds else 0
         out.lengths[row] = scale * np.sqrt(lane_sum(kept))
-        out.excess[row] = _BYTE_SHIFT * lane_sum(total) if to_bytes and not left else 0
+        out.excess[row] = _BYTE_SHIFT * lane_sum(total) if rounds and not left else 0
 
 
 @inlined

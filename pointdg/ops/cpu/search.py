@@ -14,10 +14,10 @@ from pointdg.ops.cpu.lowering import WIDTH
 from pointdg.ops.cpu.screening import empty_rounded, find_centre, round_rows, rounded_products, screening_kind
 from pointdg.ops.cpu.tiles import TILE_ROWS, as_panels, blocks, multiply_tile, scratch
 from pointdg.ops.cpu.vectors import bits, lane_count, lane_max, lane_sum, load, load_repeated, load_whole, splat, where
-from pointdg.ops.cpu.words import per_word, store_words
+from pointdg.ops.cpu.words import HAS_BYTE_PRODUCTS, per_word, store_words
 
 # The t above. It is tightest where it equals error over distance.
-_TOLERANCE = 0.02
+_TOLERANCE = 0.02 if HAS_BYTE_PRODUCTS else 0.002
 _UNROLLED = 8
 
 
