@@ -6,10 +6,12 @@ READY := .venv/.installed
 
 setup: $(READY)
 
+# pip would compile the bytecode on one core.
 $(READY): requirements.txt pyproject.toml .python-version
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --no-compile -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib
 	touch $@
 
 demo: $(READY)

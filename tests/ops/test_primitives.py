@@ -72,7 +72,7 @@ def hard_to_round(kind, seed):
         "smooth": torch.sin(x[..., :2] @ torch.randn(2, 40)),
         "uneven rows": x * torch.logspace(-3, 1, 400)[:, None],
         "one point": x[:, :1].repeat(1, 400, 1),
-        "every channel at its largest": x.sign() * (1 + 1e-3 * x),
+        "saturated": x.sign() * (1 + 1e-3 * x),
         "tiny": x * 1e-12,
         "huge": x * 1e12,
     }[kind]
@@ -84,7 +84,7 @@ HARD = [
     "smooth",
     "uneven rows",
     "one point",
-    "every channel at its largest",
+    "saturated",
     "tiny",
     "huge",
 ]
