@@ -12,6 +12,7 @@ from pointdg import ops
 from pointdg.backbones.base import Backbone, Level
 from pointdg.backbones.pictures import CHANNELS, Renderer
 from pointdg.errors import UserError
+from pointdg.ops.convolution import convolve
 
 
 class ViewBackbone(Backbone):
@@ -54,10 +55,14 @@ class Convolution(nn.Sequential):
         layer, norm = cast(nn.Conv2d, self[0]), cast(Any, self[1])
         # Folding passes over the weights, so it pays only where the maps are larger.
         if norm.training or torch.compiler.is_compiling() or maps.numel() < 4 * layer.weight.numel():
-            return super().forward(maps)
+            return norm(self._convolve(maps, layer.weight)).relu_()
         scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
         weight, bias = layer.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-        return F.conv2d(maps, weight, bias, layer.stride, layer.padding).relu_()
+        return self._convolve(maps, weight, bias).relu_()
+
+    def _convolve(self, maps: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        stride = cast(nn.Conv2d, self[0]).stride
+        return convolve(maps, weight, bias) if stride == (1, 1) else F.conv2d(maps, weight, bias, stride, 1)
 
 
 def _as_cells(images: Tensor, views: int) -> Tensor:

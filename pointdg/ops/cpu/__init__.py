@@ -8,10 +8,13 @@ from pointdg.ops.cpu.kernel_points import kernel_collect, kernel_spread
 from pointdg.ops.cpu.maxima import product_max, product_max_backward
 from pointdg.ops.cpu.norm import column_moments, norm_backward, norm_forward
 from pointdg.ops.cpu.search import farthest, nearest
+from pointdg.ops.cpu.winograd import convolution_weight_gradient, convolved
 
 __all__ = [
     "add_product",
     "column_moments",
+    "convolution_weight_gradient",
+    "convolved",
     "cross_product",
     "cross_scatter",
     "edge_layer",
