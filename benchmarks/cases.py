@@ -45,6 +45,7 @@ CASES = [
     Case("metasets", "pointnet"),
     *(Case(method, backbone, train=False) for backbone in _MAIN for method in ("pdg", "pointdan")),
     *(Case("source_only", backbone, 4, train=train) for train in (True, False) for backbone in _OTHER),
+    *(Case("sug", backbone, 64) for backbone in ("point_transformer", "pointmlp")),
     Case("pdg", "dgcnn", 64, 2048),
     Case("source_only", "dgcnn", 7, 333),
     Case("source_only", "dgcnn", 2, 8192),

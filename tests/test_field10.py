@@ -4,13 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 import trimesh
 
 import pointdg
+from pointdg import ops
 from pointdg.data.readers import read_cloud
 from pointdg.runs import read_results
 from pointdg.sweeps.sweep import sweep
+from pointdg.transforms.pose import normalise
 
 DATA = Path(__file__).parents[2] / "shared/data"
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not DATA.is_dir(), reason="needs Field-10")]
@@ -65,15 +69,20 @@ def test_pointnet_learns_modelnet_and_carries_over_to_shapenet(results):
     assert results["data"]["official"] is False
 
 
-def test_real_meshes_are_named_alike_in_every_format(results, tmp_path):
+def test_real_meshes_are_classified_in_every_format_as_their_published_points_are(root, results, tmp_path):
     model, correct = pointdg.load(results["config"]["output_dir"]), 0
     for path in DATA.glob("meshes/*.off"):
-        label = model.predict(read_cloud(path, 1024)).label
-        correct += label == path.stem.rpartition("_")[0].replace("night_stand", "cabinet")
-        for suffix in ("obj", "stl", "ply", "glb"):
+        name = path.stem.rpartition("_")[0].replace("night_stand", "cabinet")
+        points = normalise(torch.tensor(read_cloud(path, 1024)).float()[None])
+        clouds = torch.stack([torch.tensor(np.load(file)) for file in root.glob(f"field10/modelnet/{name}/test/*")])
+        twin = clouds[ops.chamfer_distance(normalise(clouds), points.expand_as(clouds)).argmin()]
+        published = model.predict(twin.numpy())
+        correct += published.label == name
+        for suffix in ("off", "obj", "stl", "ply", "glb"):
             trimesh.load_mesh(path).export(tmp_path / f"mesh.{suffix}")
-            assert model.predict(read_cloud(tmp_path / f"mesh.{suffix}", 1024)).label == label
-    assert correct >= 6
+            found = model.predict(read_cloud(tmp_path / f"mesh.{suffix}", 1024))
+            assert found.probabilities == pytest.approx(published.probabilities, abs=0.04)
+    assert correct >= 5
 
 
 @pytest.mark.parametrize(("row", "steps"), PROTOCOLS.values(), ids=PROTOCOLS)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from pointdg.ops import norm, plain_forms, primitives
-from pointdg.ops.cpu import screening
+from pointdg.ops.cpu import dense, screening
 from pointdg.ops.edge_layer import edge_layer, edge_layer_backward
 
 FLOAT = torch.float32
@@ -40,7 +40,8 @@ def neighbour_distances(queries, points, graph):
     return distances.gather(2, graph).sort().values, distances.sort().values[..., : graph.shape[2]]
 
 
-def test_dense_products(sizes):
+def test_dense_products(sizes, monkeypatch):
+    monkeypatch.setattr(dense, "_SMALL_PRODUCT", 0)
     batch, points, channels, _ = sizes
     x, weight = torch.randn(batch * points, channels), torch.randn(37, channels)
     out = agree(primitives.product, x, weight, torch.randn(37), FLOAT) / 10

@@ -25,10 +25,12 @@ _CHUNK_ROWS = 128
 _PRODUCT_ROWS = 16 * TILE_ROWS
 _FEW_ROWS = 64
 _SMALL_WEIGHT = 256 * 256
+# Multiply-adds that take no longer than starting a kernel.
+_SMALL_PRODUCT = 2**22
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-    if len(x) <= _FEW_ROWS:
+    if len(x) <= _FEW_ROWS or len(x) * weight.numel() <= _SMALL_PRODUCT:
         return F.linear(x, weight, bias)
     if weight.numel() <= _SMALL_WEIGHT:  # Here oneDNN's set-up, and rounding x in a pass of its own, cost the most.
         bias = x.new_zeros(len(weight)) if bias is None else bias
