@@ -1,10 +1,12 @@
 """The time that a step's unavoidable products would take at the best rate that this device reaches."""
 
+from fnmatch import fnmatch
+
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cases import Case
-from benchmarks.step import config_of, median_seconds, method_of
+from benchmarks.step import config_of, is_mixed, median_seconds, method_of
 from pointdg import ops
 from pointdg.ops import primitives
 
@@ -38,18 +40,25 @@ def _search_cost(case: Case, device: str, channels: int) -> float:
     return 1 / 2 if case.bfloat16 and words.HAS_BFLOAT16 else 1 / words.INTEGERS_PER_WORD
 
 
-def _counted(case: Case) -> float:
+def _counted(case: Case, device: str) -> float:
     """Those of the model's own forward pass, and twice as many for the backward pass."""
     model = method_of(config_of(case)).model.train(case.train)
     with torch.no_grad(), ops.plain_forms(), FlopCounterMode(display=False) as counter:
         model(torch.randn(2, case.points, 3))
-    return counter.get_total_flops() / 4 * case.clouds * (3 if case.train else 1)
+
+    def within(modules: str) -> int:
+        return sum(sum(each.values()) for name, each in counter.get_flop_counts().items() if fnmatch(name, modules))
+
+    by_winograd = case.backbone == "multiview" and device == "cpu" and not is_mixed(case, torch.device(device))
+    rendering = within("*.renderer")
+    learning = counter.get_total_flops() - rendering - by_winograd * within("*.blocks.?") * 3 / 4
+    return (rendering + learning * (3 if case.train else 1)) / 4 * case.clouds
 
 
 def multiply_adds(case: Case, device: str) -> float | None:
     """With both fused layers' identities, and no cost at all for anything but products."""
     if case.backbone in _COUNTED:
-        return _counted(case)
+        return _counted(case, device)
     if case.backbone not in _LAYERS or case.method not in _PLAIN or config_of(case)["backbone"].get("t_nets"):
         return None
     layers, last = _LAYERS[case.backbone]
