@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv2d_weight
 
 from pointdg.ops.dispatch import primitive
 
@@ -16,7 +17,7 @@ def convolved(maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 @primitive
 def convolution_weight_gradient(maps: Tensor, grad: Tensor) -> Tensor:
-    return torch.nn.grad.conv2d_weight(maps, (grad.shape[1], maps.shape[1], 3, 3), grad, padding=1)
+    return conv2d_weight(maps, (grad.shape[1], maps.shape[1], 3, 3), grad, padding=1)
 
 
 class _Convolution(torch.autograd.Function):
