@@ -19,7 +19,6 @@ from pointdg.config.compose import compose
 from pointdg.config.schema import Config
 from pointdg.data.batches import make_batch
 from pointdg.methods.base import Method
-from pointdg.ops.replay import Replay
 from pointdg.specs import locate
 from pointdg.training.building import build_method, give_frame
 from pointdg.training.devices import fastest_precision
@@ -27,7 +26,6 @@ from pointdg.transforms.pose import normalise
 
 CLASSES = 10
 SECONDS = 3.0
-GPU_ROUND = 10
 
 
 def config_of(case: Case) -> Config:
@@ -60,7 +58,7 @@ def prepare_step(
     if form == "compiled":
         # Both baselines sample with our kernels. Traced, farthest points would unroll into hundreds of steps.
         ops.farthest_points, ops.nearest = map(torch.compiler.disable, (ops.farthest_points, ops.nearest))
-        method.model.backbone.compile(mode="reduce-overhead" if device.type == "cuda" else None)
+        method.model.backbone.compile()
     method.to(device).train(case.train)
     # With one epoch, SUG aligns from the start.
     method.trainer = Trainer(max_epochs=1, accelerator="cpu", logger=False, enable_checkpointing=False)
@@ -75,15 +73,14 @@ def prepare_step(
     configured = method.configure_optimizers()
     optimizers = [each["optimizer"] for each in (configured if isinstance(configured, list) else [configured])]
     method.trainer.optimizers = optimizers
-    objectives = lambda batch: method.step_losses(batch)["loss"], getattr(method, "alignment", None)
+    objectives = lambda batch: method.losses(batch)["loss"], getattr(method, "alignment", None)
     updates = [*zip(objectives, optimizers, strict=False)]
-    replay = Replay()
 
     def step() -> None:
         clouds, classes = next(batches)
         if decoys := getattr(method, "decoys", None):
             clouds, classes = decoys(clouds.clone(), classes)
-        batch = make_batch(clouds, classes, method.augment, method.views, method.view_tasks(), case.points, replay)
+        batch = make_batch(clouds, classes, method.augment, method.views, method.view_tasks(), case.points)
         for objective, optimizer in updates:
             optimizer.zero_grad()
             autocast(objective)(batch).backward()
@@ -93,19 +90,14 @@ def prepare_step(
 
 
 def median_seconds(work: Callable[[], object], device: torch.device) -> float:
-    """After one round to warm up, the median of at least three rounds and three seconds, or on a GPU one second.
-
-    A round is one call. On a GPU it is several, since the host prepares a step while the card runs the one before.
-    """
+    """After one call to warm up, the median of at least three calls and three seconds."""
     times: list[float] = []
-    calls, seconds = (GPU_ROUND, 1.0) if device.type == "cuda" else (1, SECONDS)
-    while len(times) < 4 or calls * sum(times[1:]) < seconds:
+    while len(times) < 4 or sum(times[1:]) < SECONDS:
         started = time.perf_counter()
-        for _ in range(calls):
-            work()
+        work()
         if device.type == "cuda":
             torch.cuda.synchronize()
-        times.append((time.perf_counter() - started) / calls)
+        times.append(time.perf_counter() - started)
     return statistics.median(times[1:])
 
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from pointdg.data.clouds import Clouds, class_key
-from pointdg.ops.replay import Replay, can_replay, settings_of
 from pointdg.transforms.augment import Augment
 from pointdg.transforms.pose import Affine
 
@@ -96,33 +95,14 @@ class Batch:
     pose: Affine
     labels: Tensor
 
-    @classmethod
-    def of(cls, points: Tensor, unposed: Tensor, matrix: Tensor, shift: Tensor, labels: Tensor) -> "Batch":
-        return cls(points, unposed, Affine(matrix, shift), labels)
-
-    def tensors(self) -> tuple[Tensor, ...]:
-        return self.points, self.unposed, *self.pose, self.labels
-
 
 def make_batch(
-    points: Tensor,
-    labels: Tensor,
-    augment: Augment,
-    views: int,
-    tasks: Tensor | None,
-    size: int | None = None,
-    replay: Replay | None = None,
+    points: Tensor, labels: Tensor, augment: Augment, views: int, tasks: Tensor | None, size: int | None = None
 ) -> Batch:
     """`views` augmentations of each cloud, under one task (views) for each view if those are given.
 
-    `size` is the points that each gets, if the clouds are denser than that. A GPU goes through `replay`.
+    `size` is the points that each gets, if the clouds are denser than that.
     """
-    if replay and can_replay(points) and (settings := settings_of(augment)):
-
-        def work(points: Tensor, labels: Tensor, tasks: Tensor | None = None) -> Sequence[Tensor]:
-            return make_batch(points, labels, augment, views, tasks, size).tensors()
-
-        return Batch.of(*replay(work, [points, labels, *([] if tasks is None else [tasks])], (settings, views, size)))
     per_cloud = None if tasks is None else tasks[:, None].expand(-1, len(points)).flatten()
     # Only if need be, so that an augmentation of the user's need not know it.
     thinning = {} if size in (None, points.shape[1]) else {"size": size}

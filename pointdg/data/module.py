@@ -6,7 +6,6 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from pointdg.data.batches import UNLABELLED, Batch, EvaluationBatches, Objects, TrainingBatches, make_batch
-from pointdg.ops.replay import Replay
 from pointdg.transforms.augment import Augment
 
 
@@ -42,15 +41,10 @@ class DomainData(LightningDataModule):
         self.augment, self.views, self.view_tasks = augment, views, view_tasks
         self.batch_size, self.seed, self.epoch_counts, self.balanced = batch_size, seed, epoch_counts, balanced
         self.steps, self.scans, self.decoys, self.validates_on_scans = steps, scans, decoys, validates_on_scans
-        self.replay = Replay()
 
     def _batch(self, points: Tensor, labels: Tensor) -> Batch:
         points, labels = self.decoys(points, labels) if self.decoys else (points, labels)
-        size = self.validation.num_points
-        return make_batch(points, labels, self.augment, self.views, self.view_tasks(), size, self.replay)
-
-    def teardown(self, stage: str) -> None:
-        self.replay.forget()
+        return make_batch(points, labels, self.augment, self.views, self.view_tasks(), self.validation.num_points)
 
     def train_dataloader(self) -> TrainingBatches:
         trainer = self.trainer

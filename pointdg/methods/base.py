@@ -15,7 +15,6 @@ from torchmetrics.classification import MulticlassStatScores
 
 from pointdg.data.batches import Batch, make_batch
 from pointdg.errors import UserError
-from pointdg.methods.replayed import ReplayedLosses
 from pointdg.methods.schedules import Cosine
 from pointdg.models.pooled import PooledClassifier
 from pointdg.specs import accepts
@@ -87,7 +86,6 @@ class Method(LightningModule):
         self._momenta = [(norm, norm.momentum) for norm in norms if norm.momentum]
         self._loss_sums: dict[str, tuple[Tensor, int]] = {}
         self._step_has_loss = False
-        self._replayed = ReplayedLosses()
         self.tally = MulticlassStatScores(len(class_counts), average=None, sync_on_compute=False)
         if isinstance(augment, RSMix) and self.needs_one_label:
             raise UserError(
@@ -116,11 +114,6 @@ class Method(LightningModule):
     def selectable(self) -> bool:
         """Whether the current epoch's model may be chosen."""
         return True
-
-    @property
-    def phase(self) -> object:
-        """What the built-in `losses` depend on besides tensors and settings. A CUDA graph holds for one value."""
-        return self.selectable
 
     @property
     def progress(self) -> float:
@@ -197,19 +190,10 @@ class Method(LightningModule):
         mixed = [block if index % self.num_groups == target else self.augment.mix(*block) for index, block in blocks]
         batch.points, batch.labels = map(torch.cat, zip(*mixed, strict=True))
 
-    def step_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """`losses`, which one GPU replays as a CUDA graph."""
-        if not batch.points.is_cuda or self._trainer is None or self.trainer.world_size > 1 or "losses" in vars(self):
-            return self.losses(batch)
-        return self._replayed(self, self.losses, batch, self.phase)
-
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor | None:
-        losses = self.step_losses(self.as_batch(batch))
+        losses = self.losses(self.as_batch(batch))
         self.log_losses(losses)
         return losses["loss"]
-
-    def teardown(self, stage: str) -> None:
-        self._replayed = ReplayedLosses()
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, index: int) -> None:
         trainer = self.trainer

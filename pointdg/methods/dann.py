@@ -23,10 +23,6 @@ class DANN(Method):
             *(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 2)),
         )
 
-    @property
-    def phase(self) -> object:
-        return self.current_epoch
-
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         features = self.model.features(batch.points)
         size = len(features) // 2

@@ -29,10 +29,6 @@ class MetaSets(Method):
         # Not a buffer: weight averaging swaps those out before validation ends.
         self.task_losses: Tensor | float = 0.0
 
-    @property
-    def phase(self) -> object:
-        return self.learning_rate
-
     def view_tasks(self) -> Tensor:
         return draw_categories(self.task_chances, self.views)
 
