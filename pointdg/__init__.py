@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pointdg.training.adapting import adapt
     from pointdg.training.api import build, train
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 __all__ = ["adapt", "build", "load", "train"]
 _HOMES = {
     "adapt": "pointdg.training.adapting",

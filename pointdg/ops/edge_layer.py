@@ -1,6 +1,6 @@
 """An edge convolution whose norm is already in its weights.
 
-The primitive here is made of simpler ones, so a device may have kernels for either.
+The two primitives here are made of simpler ones, so a device may have kernels for either.
 """
 
 from typing import Any
@@ -23,6 +23,7 @@ def edge_layer(
     return primitives.edge_max(uv.unflatten(0, x.shape[:2]), graph, slope)
 
 
+@primitive
 def edge_layer_backward(
     grad: Tensor,
     x: Tensor,

@@ -25,9 +25,12 @@ class Affine(NamedTuple):
 
 def rotation(angles: Tensor, axis: int) -> Tensor:
     """(B, 3, 3): turns row vectors about an axis, anticlockwise by angles (B)."""
-    cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
-    about_x = [[zero + 1, zero, zero], [zero, cos, sin], [zero, -sin, cos]]
-    return torch.stack([about_x[i - axis][j - axis] for i in range(3) for j in range(3)], 1).view(-1, 3, 3)
+    first, second = (axis + 1) % 3, (axis + 2) % 3
+    matrix = torch.eye(3, dtype=angles.dtype, device=angles.device).repeat(len(angles), 1, 1)
+    matrix[:, first, first] = matrix[:, second, second] = angles.cos()
+    matrix[:, first, second] = angles.sin()
+    matrix[:, second, first] = -angles.sin()
+    return matrix
 
 
 def euler_rotation(angles: Tensor) -> Tensor:

@@ -169,6 +169,7 @@ def test_edge_layer(sizes, outputs):
     x, weight = torch.randn(batch, points, channels), torch.randn(2 * outputs, channels)
     graph = torch.randint(points, (batch, points, k))
     out, slots = agree(edge_layer, x, weight, torch.randn(outputs), graph, 0.2, FLOAT)
+    agree(primitives.edge_max_backward, torch.randn_like(out), out, slots, graph, 0.2)
     for wants_x in (True, False):
         agree(edge_layer_backward, torch.randn_like(out), x, weight, out, slots, graph, 0.2, FLOAT, wants_x)
 
